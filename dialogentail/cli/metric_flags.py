@@ -1,0 +1,41 @@
+"""The flags of every command that scores."""
+
+import argparse
+from dataclasses import fields
+
+from dialogentail.cli.parser import comma_separated, non_negative_int, positive_int
+from dialogentail.metrics import METRICS
+from dialogentail.metrics.base import MetricOptions
+
+
+def add_metric_flags(parser: argparse.ArgumentParser, *, default_metrics: str) -> None:
+    """Add ``--metrics`` (None when not given), ``--no_cache`` and a flag for each field of `MetricOptions`."""
+    add = parser.add_argument_group("metrics").add_argument
+    add("--metrics", type=comma_separated, metavar="A,B", help=f"of {', '.join(METRICS)} (default: {default_metrics})")
+    add(
+        "--bert_dir",
+        "--entailment_model",
+        dest="entailment_model",
+        metavar="MODEL",
+        help="NLI checkpoint: hub name or folder",
+    )
+    add(
+        "--label_order", type=comma_separated, metavar="A,B,C", help="the checkpoint's labels, if it does not name them"
+    )
+    add("--esim_model", metavar="ARCHIVE", help="AllenNLP ESIM archive, or its unpacked folder")
+    add("--elmo_options", metavar="FILE", help="ELMo's options.json, for an archive that lacks it")
+    add("--embedding", help="checkpoint, vector file, spaCy pipeline, ELMo folder, or glove, word2vec, elmo")
+    add("--dull_responses", metavar="FILE", help="patterns of dull replies, one a line, with $1 as the wildcard")
+    add("--coherence_model", metavar="DIR", help="a judge written by `dialogentail train judge`")
+    add("--consistency_model", metavar="MODEL", help="NLI checkpoint for consistency")
+    add("--consistency_turns", type=positive_int, metavar="N", help="own turns that consistency looks back over")
+    add("--last_turns", type=non_negative_int, metavar="N", help="also score against each of the last N turns")
+    add("--max_length", type=positive_int, metavar="N", help="tokens of history and reply that entailment reads")
+    add("--device", help="auto (default), cpu, cuda, cuda:N or mps")
+    add("--fast", action="store_true", help="lower precision: quicker, with slightly different scores")
+    add("--no_cache", action="store_true", help="neither read nor write the score cache")
+
+
+def metric_options(args: argparse.Namespace) -> MetricOptions:
+    given = {field.name: getattr(args, field.name) for field in fields(MetricOptions)}
+    return MetricOptions(**{name: value for name, value in given.items() if value is not None})

@@ -1,0 +1,38 @@
+"""An argument parser that takes each flag as ``--snake_case`` and as ``--kebab-case``, and value types for it."""
+
+import argparse
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+
+class Parser(argparse.ArgumentParser):
+    """Declare flags in snake case; the kebab-case spelling is accepted without crowding the help."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        # Abbreviations would make every new flag a possible break for someone's script.
+        super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **kwargs)
+
+    def parse_known_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> tuple[Any, list[str]]:
+        declared = {flag.replace("_", "-"): flag for flag in self._option_string_actions}
+        respelled = []
+        for word in sys.argv[1:] if args is None else args:
+            flag, equals, value = word.partition("=")
+            respelled.append(declared.get(flag.replace("_", "-"), flag) + equals + value)
+        return super().parse_known_args(respelled, namespace)
+
+
+def comma_separated(text: str) -> tuple[str, ...]:
+    return tuple(item.strip() for item in text.split(",") if item.strip())
+
+
+def positive_int(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
+    return int(text)
+
+
+def non_negative_int(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number, 0 or more, not {text!r}")
+    return int(text)

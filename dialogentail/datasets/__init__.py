@@ -1,0 +1,1 @@
+"""Named data: where it lives, how it is downloaded and checked."""

@@ -1,0 +1,32 @@
+"""The error that users see."""
+
+import os
+
+
+class InputError(ValueError):
+    """Bad input or usage. The command line prints it without a traceback and exits with status 2.
+
+    It reads ``file:line: cause. remedy.``; write `cause` as a lower-case clause and `remedy` as a sentence.
+    """
+
+    def __init__(
+        self,
+        cause: str,
+        *,
+        remedy: str | None = None,
+        path: str | os.PathLike[str] | None = None,
+        line: int | None = None,
+    ) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.remedy = remedy
+        self.path = None if path is None else os.fspath(path)
+        self.line = line
+
+    def __str__(self) -> str:
+        if self.line is None:
+            place = f"{self.path}: " if self.path else ""
+        else:
+            place = f"{self.path}:{self.line}: " if self.path else f"line {self.line}: "
+        sentences = [part.rstrip(".") for part in (self.cause, self.remedy) if part]
+        return place + ". ".join(sentences) + "."

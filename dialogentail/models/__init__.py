@@ -1,0 +1,1 @@
+"""Networks, and how they are loaded, batched and placed."""
