@@ -18,8 +18,8 @@ _SPACE_AFTER_OPENER = re.compile(r"(?<=[(\[$#@]) ")
 _SPACED_JOINER = re.compile(r"(?<=\w) ([-/]) (?=\w)")
 _SPLIT_NUMBER = re.compile(r"(?<=\d[.,:]) (?=\d)")
 _SPACED_QUOTATION = re.compile(r'" ([^"]*?) ?"')
-_SENTENCE_START = re.compile(r"(?:^|(?<=[.!?] ))[a-z]|\bi\b")
-_SENTENCE_BREAK = re.compile(r"(?<=[.!?])(?<!\bMr\.)(?<!\bMs\.)(?<!\bDr\.)(?<!\bSt\.)(?<!\bMrs\.) ")
+_NEEDS_CAPITAL = re.compile(r"(?:^|(?<=[.!?] ))[a-z]|\bi\b|\b[md](?=(?:r|s|rs)\.)")
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])(?<!\bMr\.)(?<!\bMs\.)(?<!\bDr\.)(?<!\bMrs\.) ")
 
 _IRREGULAR_CONTRACTIONS = {"won't": "will not", "can't": "can not", "cannot": "can not", "let's": "let us"}
 _REGULAR_CONTRACTIONS = {"n't": " not", "'m": " am", "'re": " are", "'ve": " have", "'ll": " will", "'d": " would"}
@@ -50,7 +50,7 @@ def normalize(text: str) -> str:
     text = _SPACE_AFTER_OPENER.sub("", _SPACE_BEFORE_CLOSER.sub("", text))
     text = _SPLIT_NUMBER.sub("", _SPACED_JOINER.sub(r"\1", text))
     text = _SPACED_QUOTATION.sub(r'"\1"', text)
-    return _SENTENCE_START.sub(lambda match: match[0].upper(), text)
+    return _NEEDS_CAPITAL.sub(lambda match: match[0].upper(), text)
 
 
 def sentences(text: str) -> list[str]:
