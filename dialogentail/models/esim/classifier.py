@@ -1,0 +1,56 @@
+"""A trained ESIM archive as an entailment model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from dialogentail.dialogue import LABELS
+from dialogentail.formats.files import StrPath
+from dialogentail.models.allennlp.archive import WEIGHTS_FILE, open_archive
+from dialogentail.models.device import pick_device
+from dialogentail.models.elmo.bilm import BiLm
+from dialogentail.models.elmo.inference import MAX_TOKENS, exact_inference, token_batches
+from dialogentail.models.esim.embedders import Tokens
+from dialogentail.models.esim.network import Esim
+from dialogentail.models.esim.weights import load_weights
+from dialogentail.models.nli import Pair
+from dialogentail.text import tokenize
+
+
+class EsimClassifier:
+    """Loads ``model.tar.gz`` of AllenNLP 0.8 to 2.10 or of ``dialogentail train esim``, packed or not.
+
+    `elmo_options` names ELMo's ``options.json`` for an archive that does not hold it.
+    """
+
+    def __init__(self, archive: StrPath, elmo_options: StrPath | None = None, device: str = "auto") -> None:
+        place = pick_device(device)
+        with open_archive(archive, elmo_options) as opened:
+            with torch.device("meta"):
+                bilm = BiLm(opened.elmo_options) if opened.elmo_options else None
+                network = Esim(opened.config, opened.vocabulary, bilm)
+            load_weights(network, opened.weights_file, shown_as=Path(archive, WEIGHTS_FILE))
+        self._network = network.requires_grad_(False).eval().to(place)
+
+    def predict(self, pairs: Sequence[Pair]) -> np.ndarray:
+        """Probabilities of shape (pairs, 3) in the order of `LABELS`; NaN where history or reply has no token."""
+        tokenized = [(_newest_tokens(turns), tuple(tokenize(reply)[:MAX_TOKENS])) for turns, reply in pairs]
+        # Longest first, with the replies to one history side by side so that they share its ELMo pass.
+        ordered = sorted(filter(all, tokenized), key=lambda pair: (-len(pair[0]), pair))
+        probabilities: dict[tuple[Tokens, Tokens], np.ndarray] = {}
+        for batch in token_batches({pair: len(pair[0]) + len(pair[1]) for pair in ordered}):
+            with exact_inference():
+                probabilities.update(zip(batch, self._network(batch).softmax(dim=-1).cpu().numpy(), strict=True))
+        unscored = np.full(len(LABELS), np.nan, dtype=np.float32)
+        return np.array([probabilities.get(pair, unscored) for pair in tokenized]).reshape(-1, len(LABELS))
+
+
+def _newest_tokens(turns: Sequence[str]) -> Tokens:
+    tokens: list[str] = []
+    for turn in reversed(turns):
+        tokens[:0] = tokenize(turn)
+        if len(tokens) >= MAX_TOKENS:
+            break
+    return tuple(tokens[-MAX_TOKENS:])
