@@ -1,1 +1,4 @@
 """Statistics as pure functions on arrays."""
+
+RESAMPLES = 1000
+SEED = 0

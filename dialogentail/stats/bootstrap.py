@@ -11,12 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dialogentail.stats import RESAMPLES, SEED
+
 Floats = NDArray[np.float64]
 Statistic = Callable[[Floats], Floats]
 """From weights (rows, resamples) to values (..., resamples), NaN for a resample that has none."""
 
-RESAMPLES = 1000
-SEED = 0
 _WEIGHTS_AT_ONCE = 1_000_000
 
 

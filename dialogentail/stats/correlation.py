@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from dialogentail.stats import weighted
-from dialogentail.stats.bootstrap import RESAMPLES, SEED, Floats, Interval, Undefined, bootstrap, percentile_interval
+from dialogentail.stats import RESAMPLES, SEED, weighted
+from dialogentail.stats.bootstrap import Floats, Interval, Undefined, bootstrap, percentile_interval
 
 _FEWEST_POINTS = 3
 _MOST_POINTS_FOR_EXACT_P = 8
