@@ -1,46 +1,177 @@
-"""The one way to open a user's text file, and the one way to write a file."""
+"""The one way to open a user's file, and the one way to write one."""
 
+import gzip
+import io
+import logging
 import os
+import shutil
+import sys
 import uuid
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import Any, BinaryIO, TextIO
+
+import platformdirs
 
 from dialogentail.errors import InputError
+from dialogentail.formats.encoding import choose_codec
+from dialogentail.formats.limits import MAX_DOCUMENT_BYTES, MAX_LINE_LENGTH
+
+logger = logging.getLogger(__name__)
 
 StrPath = str | os.PathLike[str]
+
+_HEAD_BYTES = 2**16
+
+
+def display_name(path: StrPath) -> str:
+    """What messages call `path`."""
+    return "stdin" if path == "-" else os.fspath(path)
+
+
+def format_suffix(path: StrPath) -> str:
+    """The lower-cased suffix that names the format: ``.csv`` for ``Logs.CSV.gz``."""
+    return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def open_binary(path: StrPath) -> Iterator[io.BufferedReader]:
+    """Open a file, or stdin for ``-``, unzipping it if it is gzipped. ``peek()`` shows its first 64 KiB."""
+    name = display_name(path)
+    with ExitStack() as stack:
+        try:
+            source = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).expanduser().open("rb"))
+        except OSError as error:
+            raise InputError(f"cannot be read ({error.strerror})", remedy="Check the path", path=name) from error
+        try:
+            stream = stack.enter_context(_peekable(source))
+            if stream.peek().startswith(b"\x1f\x8b"):
+                stream = stack.enter_context(_peekable(gzip.GzipFile(fileobj=stream)))
+            yield stream
+        except (EOFError, gzip.BadGzipFile, zlib.error, UnicodeDecodeError) as error:
+            raise InputError(f"is cut short or damaged ({error})", remedy="Get a whole copy", path=name) from error
+
+
+@contextmanager
+def _peekable(source: Any) -> Iterator[io.BufferedReader]:
+    # A buffer over a buffered source fills up in one read, even from a pipe. Detaching leaves stdin open.
+    stream = io.BufferedReader(source, _HEAD_BYTES)
+    try:
+        yield stream
+    finally:
+        if not stream.closed:
+            stream.detach()
+
+
+@contextmanager
+def decoded(stream: io.BufferedReader, name: str) -> Iterator[TextIO]:
+    """Decode a stream from `open_binary`; every kind of line end becomes ``\\n``."""
+    head = stream.peek()
+    encoding, errors = choose_codec(head)
+    if encoding == "cp1252":
+        if b"\0" in head:
+            raise InputError("is not a text file", remedy="Check the path, or save it as UTF-8 text", path=name)
+        logger.info("%s is not UTF-8, so it is read as Windows-1252. If it is neither, save it as UTF-8.", name)
+    text = io.TextIOWrapper(stream, encoding, errors)
+    try:
+        yield text
+    finally:
+        if not text.closed:
+            text.detach()
 
 
 @contextmanager
 def open_text(path: StrPath) -> Iterator[TextIO]:
     """Open a text file for reading, whatever its encoding and line ends."""
-    try:
-        stream = Path(path).open(encoding="utf-8-sig")  # noqa: SIM115
-    except OSError as error:
-        raise InputError(f"cannot be read ({error.strerror})", remedy="Check the path", path=path) from error
-    with stream:
-        yield stream
+    with open_binary(path) as stream, decoded(stream, display_name(path)) as text:
+        yield text
 
 
 def read_lines(path: StrPath) -> Iterator[tuple[int, str]]:
     """Each line's number, from 1, and its text without the line end."""
-    with open_text(path) as stream:
-        for number, line in enumerate(stream, start=1):
-            yield number, line.rstrip("\n")
+    with open_text(path) as text:
+        yield from numbered_lines(text, display_name(path))
+
+
+def numbered_lines(text: TextIO, name: str) -> Iterator[tuple[int, str]]:
+    """`read_lines` for a stream that is already open."""
+    for number, line in enumerate(iter(partial(text.readline, MAX_LINE_LENGTH + 1), ""), start=1):
+        line = line.removesuffix("\n")
+        if len(line) > MAX_LINE_LENGTH:
+            cause = f"the line is longer than the limit of {MAX_LINE_LENGTH:,} characters"
+            raise InputError(cause, remedy="Check that this is the right file", path=name, line=number)
+        yield number, line.removeprefix("\ufeff")  # files joined by `cat` keep their byte-order marks
+
+
+def read_whole(stream: BinaryIO, name: str) -> bytes:
+    """All of a stream, for the formats that cannot be read piece by piece."""
+    whole = io.BytesIO()
+    while piece := stream.read(2**20):
+        if whole.write(piece) and whole.tell() > MAX_DOCUMENT_BYTES:
+            cause = f"is larger than the limit of {MAX_DOCUMENT_BYTES:,} bytes for a file that is read whole"
+            raise InputError(cause, remedy="Split it, or save it as JSON lines", path=name)
+    return whole.getvalue()
+
+
+def cache_dir() -> Path:
+    """Where results that can be computed again are kept. The folder may not exist yet."""
+    return Path(os.environ.get("DIALOGENTAIL_CACHE") or platformdirs.user_cache_dir("dialogentail")).expanduser()
 
 
 @contextmanager
 def atomic_path(path: StrPath) -> Iterator[Path]:
     """Yield a scratch path beside `path`, moved into place only if the block succeeds."""
-    target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".{uuid.uuid4().hex[:8]}.partial{target.suffix}")
-    try:
+    target = Path(path).expanduser()
+    if target.is_dir():
+        raise InputError("is a folder", remedy="Name a file to write", path=path)
+    if target.exists() and not target.is_file():
+        yield target  # a device or a pipe is written to, never replaced
+        return
+    with _scratch_folder(target.resolve().parent, path) as folder:
+        scratch = folder / target.name
         yield scratch
-        scratch.replace(target)
+        if target.exists():
+            shutil.copymode(target, scratch)
+        scratch.replace(target.resolve())
+
+
+@contextmanager
+def atomic_folder(path: StrPath) -> Iterator[Path]:
+    """Yield a scratch folder that becomes `path` only if the block succeeds.
+
+    If `path` exists, its entries of the same names are replaced and its other entries stay.
+    """
+    target = Path(path).expanduser().resolve()
+    if target.exists() and not target.is_dir():
+        raise InputError("is a file", remedy="Name a folder to write", path=path)
+    with _scratch_folder(target if target.exists() else target.parent, path) as folder:
+        scratch = folder / "new"
+        scratch.mkdir()
+        yield scratch
+        if not target.exists():
+            scratch.rename(target)
+            return
+        for entry in list(scratch.iterdir()):
+            old = target / entry.name
+            if old.is_dir() or (entry.is_dir() and old.exists()):
+                old.rename(folder / f"old-{entry.name}")
+            entry.replace(old)
+
+
+@contextmanager
+def _scratch_folder(parent: Path, path: StrPath) -> Iterator[Path]:
+    folder = parent / f".{uuid.uuid4().hex[:8]}.partial"
+    try:
+        folder.mkdir(parents=True)
+    except OSError as error:
+        raise InputError(f"cannot be written ({error.strerror})", remedy="Choose another place", path=path) from error
+    try:
+        yield folder
     finally:
-        scratch.unlink(missing_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def write_text(path: StrPath, text: str) -> None:

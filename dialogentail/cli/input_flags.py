@@ -1,0 +1,59 @@
+"""The flags of every command that reads examples."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from dialogentail.cli.parser import comma_separated
+
+if TYPE_CHECKING:
+    from dialogentail.formats.read_options import ReadOptions
+
+
+def add_input_flags(parser: argparse.ArgumentParser) -> None:
+    """Add a flag for each field of `ReadOptions`. ``args.generator_types`` is None when not given."""
+    add = parser.add_argument_group("input").add_argument
+    add(
+        "--columns",
+        type=_column_choices,
+        action="extend",
+        metavar="FIELD=NAME,...",
+        help="the file's names for history, response, system, rating, ..., where they are not recognized",
+    )
+    add("--sheet", metavar="NAME", help="the sheet of an Excel workbook, if several hold data")
+    add(
+        "--assistant_roles",
+        type=comma_separated,
+        default=(),
+        metavar="A,B",
+        help="the speakers to score in a chat log, if they are not called assistant, bot or the like",
+    )
+    add("--skip_bad_rows", action="store_true", help="list and count rows that cannot be read, instead of stopping")
+    add(
+        "--generator_types",
+        nargs="+",
+        metavar="SYSTEM",
+        help="a response file's systems, in order (default: THRED HRED Seq2Seq TA-Seq2Seq)",
+    )
+
+
+def read_options(args: argparse.Namespace) -> "ReadOptions":
+    from dialogentail.formats.read_options import ReadOptions
+
+    return ReadOptions(
+        columns=dict(args.columns or ()),
+        skip_bad_rows=args.skip_bad_rows,
+        generator_types=args.generator_types and tuple(args.generator_types),
+        sheet=args.sheet,
+        assistant_roles=args.assistant_roles,
+    )
+
+
+def _column_choices(text: str) -> list[tuple[str, str]]:
+    choices = []
+    for item in comma_separated(text):
+        field, equals, column = item.partition("=")
+        if not equals:
+            raise argparse.ArgumentTypeError(f"expected FIELD=NAME, as in response=answer, not {item!r}")
+        field = field.strip().lower()
+        choices.append(({"reference": "references", "ratings": "rating"}.get(field, field), column.strip()))
+    return choices

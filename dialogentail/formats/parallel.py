@@ -1,0 +1,44 @@
+"""Parallel text files: line n of each is about the same response."""
+
+import os
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from dialogentail.dialogue import Example, Turn
+from dialogentail.errors import InputError
+from dialogentail.formats.files import StrPath, display_name, read_lines
+from dialogentail.formats.messages import split_turns
+from dialogentail.formats.response_file import split_history
+
+
+def read_parallel(
+    contexts: StrPath | None, responses: StrPath, references: StrPath | Sequence[StrPath] | None = None
+) -> Iterator[Example]:
+    """An example for each line. Tabs separate a context's turns; each file of `references` adds one reference."""
+    reference_paths = [references] if isinstance(references, str | os.PathLike) else list(references or ())
+    paths = [responses, *reference_paths, *([] if contexts is None else [contexts])]
+    if paths.count("-") > 1:
+        raise InputError("only one of the parallel files can be stdin", remedy="Name the others by their paths")
+    for index, (response, *others) in enumerate(_aligned(paths)):
+        turns = () if contexts is None else split_history(others.pop(), display_name(contexts), index + 1)
+        history = tuple(Turn(piece) for turn in turns for piece in split_turns(turn))
+        yield Example(history, response.strip(), id=index, references=tuple(filter(None, map(str.strip, others))))
+
+
+def _aligned(paths: Sequence[StrPath]) -> Iterator[list[str]]:
+    lengths = [0] * len(paths)
+    given = filled = 0
+    for number, row in enumerate(zip_longest(*map(read_lines, paths)), start=1):
+        lengths = [number if line else length for line, length in zip(row, lengths, strict=True)]
+        texts = [line[1] if line else "" for line in row]
+        if any(map(str.strip, texts)):
+            filled = number
+            if all(row):
+                # Rows that are blank in every file count only once something follows them.
+                yield from ([""] * len(paths) for _ in range(number - given - 1))
+                yield texts
+                given = number
+    if given < filled:
+        short, long = (display_name(paths[lengths.index(pick(lengths))]) for pick in (min, max))
+        remedy = "Give every file one line for each response, an empty one where there is nothing"
+        raise InputError(f"has {min(lengths)} lines, but {long} has {filled}", remedy=remedy, path=short)

@@ -1,0 +1,127 @@
+"""Which rating belongs to which response."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from dialogentail.dialogue import Example
+from dialogentail.errors import InputError
+from dialogentail.formats.columns import plain_name
+
+logger = logging.getLogger(__name__)
+
+Key = tuple[str | None, int | str | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Judgment:
+    """The ratings of one response. `index` is as the file has it: a sample's number or, with `by_id`, an id."""
+
+    system: str | None
+    index: int | str
+    ratings: tuple[float, ...]
+    rater: str = ""
+    by_id: bool = False
+    line: int | None = None
+
+
+def join_ratings(examples: Sequence[Example], judgments: Sequence[Judgment], name: str) -> list[Example]:
+    """Join by system and index. A duplicate or unmatched rating is an error; missing ones are named in a notice."""
+    if examples and not judgments:
+        raise InputError("holds no ratings", remedy="Check that this is the right file", path=name)
+    judgments = _with_the_examples_systems(judgments, examples)
+    keys = _keys(examples, judgments, name)
+    known, systems = set(keys), {system for system, _ in keys}
+    if len(known) < len(keys):
+        shared = _listing(key for key, count in Counter(keys).items() if count > 1)
+        remedy = "Give each rating its system, and each of a system's responses its own id"
+        raise InputError(f"a rating would fit several responses: {shared}", remedy=remedy, path=name)
+    ratings: dict[Key, tuple[float, ...]] = {}
+    for judgment in sorted(judgments, key=lambda judgment: judgment.rater):
+        key = (judgment.system, judgment.index)
+        ratings[key] = ratings.get(key, ()) + judgment.ratings
+    missing = [key for key in keys if not ratings.get(key)]
+    unmatched = [key for key in ratings if key not in known]
+    # Ratings of a further system, such as the ground truth, do no harm once every system here has its own.
+    spare = systems <= {system for system, _ in ratings} and all(system not in systems for system, _ in unmatched)
+    repeats = _repeats(judgments)
+    faults = {
+        "duplicate ratings": [(judgment.system, judgment.index) for judgment in repeats],
+        "ratings that match no response": unmatched,
+        "responses with a missing rating": missing,
+    }
+    report = "; ".join(f"{fault}: {_listing(found)}" for fault, found in faults.items() if found)
+    if repeats:
+        remedy = "Keep one rating for each response, or tell the raters apart in a rater column"
+        raise InputError(report, remedy=remedy, path=name, line=repeats[0].line)
+    if unmatched and not spare:
+        line = next(judgment.line for judgment in judgments if (judgment.system, judgment.index) == unmatched[0])
+        remedy = "Check that the ratings are of these responses, and that the systems have the same names in both"
+        raise InputError(report, remedy=remedy, path=name, line=line)
+    if report:
+        logger.warning("%s: %s. They are left out of the correlations.", name, report)
+    return [replace(example, ratings=ratings.get(key, ())) for example, key in zip(examples, keys, strict=True)]
+
+
+def _with_the_examples_systems(judgments: Sequence[Judgment], examples: Sequence[Example]) -> list[Judgment]:
+    """Respell ``ta_seq2seq`` as ``TA-Seq2Seq``, unless the responses have systems that differ only so."""
+    systems = {example.system for example in examples}
+    plain = Counter(plain_name(system) for system in systems)
+    spellings = {plain_name(system): system for system in systems if plain[plain_name(system)] == 1}
+    if systems == {None} and len({judgment.system for judgment in judgments}) == 1:
+        return [replace(judgment, system=None) for judgment in judgments]
+    return [
+        replace(judgment, system=spellings.get(plain_name(judgment.system), judgment.system))
+        if judgment.system
+        else judgment
+        for judgment in judgments
+    ]
+
+
+def _keys(examples: Sequence[Example], judgments: Sequence[Judgment], name: str) -> list[Key]:
+    """What the judgments call each example."""
+    named = any(judgment.system for judgment in judgments)
+    systems = [example.system if named else None for example in examples]
+    present = set(systems)
+    rated = {(judgment.system, judgment.index) for judgment in judgments if judgment.system in present}
+    indices = {index for _, index in rated if isinstance(index, int)}
+    if any(judgment.by_id for judgment in judgments):
+        by_id: list[Key] = [(system, example.id) for system, example in zip(systems, examples, strict=True)]
+        if rated <= set(by_id) or not all(isinstance(index, int) for _, index in rated):
+            return by_id
+    numbers = _sample_numbers(examples)
+    if indices and 0 not in indices and max(indices) <= max(numbers, default=0):
+        cause = "neither the first nor the last sample is rated, so the indices could count from 0 or from 1"
+        raise InputError(cause, remedy="Add a row for the first sample, with N/A as its rating", path=name)
+    first = 0 if 0 in indices else 1
+    return [(system, number + first) for system, number in zip(systems, numbers, strict=True)]
+
+
+def _sample_numbers(examples: Sequence[Example]) -> list[int]:
+    """Each example's sample, from 0: by its own number if the samples have one, else by its place in its system."""
+    several = len({example.system for example in examples}) > 1
+    stated = [[example.extra.get(column) for example in examples] for column in ("sample_index", "sample", "index")]
+    for column in (*stated, [example.id for example in examples]):
+        numbers = [int(str(value)) for value in column if str(value).isdecimal()]
+        # Numbers that never recur among several systems count rows, not samples.
+        counts_rows = several and len(set(numbers)) == len(numbers)
+        if len(numbers) == len(examples) and (first := min(numbers, default=0)) <= 1 and not counts_rows:
+            return [number - first for number in numbers]
+    seen: Counter[str | None] = Counter()
+    places = []
+    for example in examples:
+        places.append(seen[example.system])
+        seen[example.system] += 1
+    return places
+
+
+def _repeats(judgments: Sequence[Judgment]) -> list[Judgment]:
+    firsts: dict[tuple[object, ...], int] = {}
+    numbered = enumerate(judgments)
+    return [one for place, one in numbered if firsts.setdefault((one.system, one.index, one.rater), place) != place]
+
+
+def _listing(keys: Iterable[Key], shown: int = 8) -> str:
+    names = [f"{system or 'index'} {index}" for system, index in dict.fromkeys(keys)]
+    return ", ".join(names[:shown]) + (f" and {len(names) - shown:,} more" if len(names) > shown else "")

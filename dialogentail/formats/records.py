@@ -1,0 +1,55 @@
+"""Telling JSON from a table, by content, and opening either as a stream of records."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from dialogentail.errors import InputError
+from dialogentail.formats.bad_rows import BadRows
+from dialogentail.formats.delimited import find_header
+from dialogentail.formats.encoding import decode_head
+from dialogentail.formats.files import decoded, format_suffix
+from dialogentail.formats.json_files import json_records
+from dialogentail.formats.tables import OLD_EXCEL_MAGIC, PARQUET_MAGIC, ZIP_MAGIC, HeaderTest, Table, open_table
+
+_JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[{\[]|\[\s*\]\s*\Z)')
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_BINARY_MAGIC = (PARQUET_MAGIC, ZIP_MAGIC, OLD_EXCEL_MAGIC)
+
+
+@dataclass(frozen=True)
+class Records:
+    """Values with their line numbers. `table` is where they come from, or None for JSON."""
+
+    items: Iterator[tuple[int, Any]]
+    table: Table | None = None
+
+
+def holds_records(head: bytes, is_header: HeaderTest) -> bool:
+    """Whether a file that starts with `head` is JSON or a table, whatever its name."""
+    if head.startswith(_BINARY_MAGIC):
+        return True
+    text = decode_head(head)
+    return bool(_JSON_START.match(text) or find_header(re.split(r"\r\n?|\n", text), is_header))
+
+
+@contextmanager
+def open_records(
+    stream: io.BufferedReader, bad_rows: BadRows, is_header: HeaderTest, sheet: str | None = None
+) -> Iterator[Records]:
+    """The records in a stream from `open_binary`."""
+    name, head = bad_rows.name, stream.peek()
+    start = decode_head(head).lstrip()
+    if start.startswith("```"):
+        raise InputError("starts with a Markdown code fence", remedy="Delete the lines of ```", path=name, line=1)
+    if sheet is not None and not head.startswith(ZIP_MAGIC):
+        raise InputError("is not an Excel workbook", remedy="Leave out --sheet", path=name)
+    if not head.startswith(_BINARY_MAGIC) and (_JSON_START.match(start) or format_suffix(name) in _JSON_SUFFIXES):
+        with decoded(stream, name) as text:
+            yield Records(json_records(text, bad_rows))
+    else:
+        with open_table(stream, bad_rows, is_header, sheet) as table:
+            yield Records(table.rows, table)

@@ -1,0 +1,122 @@
+"""Texts, names, lists and ratings, from values as JSON, a table cell or a Python caller gives them."""
+
+import ast
+import math
+import numbers
+import re
+import reprlib
+import unicodedata
+import warnings
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from dialogentail.errors import InputError
+from dialogentail.formats.json_files import parse_json
+
+_NO_RATING = re.compile(r"(#?n/?a|n\.a\.?|<na>|nan|null|none|missing)( *\(.*)?|[-–—?.]*", re.IGNORECASE | re.DOTALL)
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_LIST_START = re.compile(r"""\[\s*(["']|\{\s*["']|\]\Z)""")
+_ITEM_AND_GAP = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\})(\s+(?=['"{]))?""")
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a file writes values: whether lists stand in text cells, and whether ``4,5`` can only be four and a half."""
+
+    lists_as_text: bool = False
+    decimal_comma: bool = False
+
+
+def is_missing(value: object) -> bool:
+    # pandas marks a gap with NaN or with its own NA, which is not imported just to be recognized.
+    return value is None or (isinstance(value, float) and math.isnan(value)) or type(value).__name__ == "NAType"
+
+
+def is_list(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+
+
+def as_text(value: object, what: str) -> str:
+    """Stripped text. Only a true gap is empty: the words "NA" and "None" are text like any other."""
+    if isinstance(value, str):
+        return value.strip()
+    if is_missing(value):
+        return ""
+    if isinstance(value, numbers.Number):
+        return str(value)
+    raise InputError(f"the {what} is not text but {reprlib.repr(value)}", remedy="Give one string")
+
+
+def as_name(value: object, what: str) -> str:
+    """The name of a system or conversation, the same whether it was stored as ``7``, ``7.0`` or ``"7"``."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return unicodedata.normalize("NFC", as_text(value, what))
+
+
+def as_id(value: object) -> str | int | None:
+    """An id; a plain whole number is one in every format, while ``007`` stays text."""
+    name = as_name(value, "id")
+    if isinstance(value, str) and not re.fullmatch(r"0|[1-9][0-9]{0,14}", name):
+        return name or None
+    return int(name) if name.isdecimal() and len(name) < 19 else name or None
+
+
+def as_texts(values: Iterable[object], what: str, notation: Notation) -> tuple[str, ...]:
+    """The texts that are not empty among `values`, each of which is one text or a list."""
+    texts = []
+    for value in values:
+        items = unpack(value, notation)
+        texts += [as_text(item, what) for item in (items if is_list(items) else [items])]
+    return tuple(filter(None, texts))
+
+
+def unpack(value: object, notation: Notation) -> Any:
+    """The list that a cell spells out in JSON or as Python or NumPy print it. Any other value stays as it is."""
+    if not (notation.lists_as_text and isinstance(value, str) and _LIST_START.match(value) and value.endswith("]")):
+        return value
+    with suppress(InputError):
+        return parse_json(value)
+    # NumPy prints no commas, and Python would join the strings on either side of the gap into one.
+    literal = _ITEM_AND_GAP.sub(lambda match: match[1] + ("," if match[2] else ""), value)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(literal)
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        cause = f"{reprlib.repr(value)} starts like a list but is not one"
+        raise InputError(cause, remedy='Write it as JSON: ["first", "second"]') from None
+
+
+def as_ratings(values: Iterable[Any], notation: Notation) -> tuple[float, ...]:
+    """The numbers among `values`, each of which is one rating or a list. ``N/A`` and gaps are left out."""
+    ratings = []
+    for value in values:
+        if isinstance(value, str) and value.strip().startswith("[") and value.strip().endswith("]"):
+            value = [item.strip("'\"") for item in re.split(r"[,;\s]+", value.strip()[1:-1])]
+        ratings += [_rating(item, notation) for item in (value if is_list(value) else [value])]
+    return tuple(rating for rating in ratings if rating is not None)
+
+
+def _rating(value: object, notation: Notation) -> float | None:
+    if is_missing(value):
+        return None
+    if isinstance(value, str):
+        text = unicodedata.normalize("NFKC", value).strip().replace("−", "-")
+        if _NO_RATING.fullmatch(text):
+            return None
+        if len(text) < 100 and _NUMBER.fullmatch(text):
+            if "," in text and not notation.decimal_comma:
+                cause = f"the rating {text!r} could be one number or two"
+                raise InputError(cause, remedy=f"Write {text.replace(',', '.')} or [{text.replace(',', ', ')}]")
+            value = float(text.replace(",", "."))
+    if isinstance(value, numbers.Real | Decimal):
+        with suppress(OverflowError):
+            if math.isfinite(value):
+                return float(value)
+    raise InputError(
+        f"the rating {reprlib.repr(value)} is not a number",
+        remedy="Write a number, a list such as [4, 5], or N/A; if the column holds no ratings, pass --columns rating=",
+    )
