@@ -1,4 +1,4 @@
-"""Tables as people save them: CSV, TSV, Excel and Parquet, as one mapping for each row."""
+"""One mapping for each row of a table, without its titles, empty rows and stray spaces."""
 
 import io
 import re
@@ -11,8 +11,8 @@ from typing import Any
 
 from dialogentail.errors import InputError
 from dialogentail.formats.bad_rows import BadRows
-from dialogentail.formats.delimited import HEADER_WITHIN, find_header, split_rows
 from dialogentail.formats.files import StrPath, decoded, display_name, numbered_lines, open_binary, read_whole
+from dialogentail.formats.tables.delimited import HEADER_WITHIN, find_header, split_rows
 
 HeaderTest = Callable[[Sequence[str]], bool]
 
@@ -53,12 +53,12 @@ def open_table(
     """The table in a stream from `open_binary`. Where no row passes `is_header`, the likeliest row is the header."""
     name, head = bad_rows.name, stream.peek()
     if head.startswith(PARQUET_MAGIC):
-        from dialogentail.formats.parquet import parquet_rows
+        from dialogentail.formats.tables.parquet import parquet_rows
 
         header, rows = parquet_rows(stream, name)
         yield Table(header, None, rows, textual=False)
     elif head.startswith(ZIP_MAGIC):
-        from dialogentail.formats.workbook import sheet_rows
+        from dialogentail.formats.tables.workbook import sheet_rows
 
         yield _table(sheet_rows(read_whole(stream, name), name, is_header, sheet), bad_rows, separator=None)
     elif head.startswith(OLD_EXCEL_MAGIC):

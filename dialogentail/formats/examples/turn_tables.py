@@ -15,12 +15,12 @@ from typing import Any
 from dialogentail.dialogue import Example, Turn
 from dialogentail.errors import InputError
 from dialogentail.formats.bad_rows import BadRows
-from dialogentail.formats.chat_logs import Details, assistant_examples, read_message
 from dialogentail.formats.columns import plain_name
-from dialogentail.formats.layouts import Layout, match_layout
+from dialogentail.formats.examples.chat_logs import Details, assistant_examples, read_message
+from dialogentail.formats.examples.layouts import Layout, match_layout
+from dialogentail.formats.examples.options import ReadOptions
 from dialogentail.formats.limits import MAX_TURNS
 from dialogentail.formats.messages import ASSISTANT, check_turn_count
-from dialogentail.formats.read_options import ReadOptions
 from dialogentail.formats.values import Notation, as_name
 
 logger = logging.getLogger(__name__)

@@ -10,9 +10,9 @@ from typing import Any
 from dialogentail.dialogue import Example, Turn
 from dialogentail.errors import InputError
 from dialogentail.formats.columns import Columns
-from dialogentail.formats.layouts import message_columns
+from dialogentail.formats.examples.layouts import message_columns
+from dialogentail.formats.examples.options import ReadOptions
 from dialogentail.formats.messages import ASSISTANT, USER, as_history, check_turn_count, is_transcript, message_turn
-from dialogentail.formats.read_options import ReadOptions
 from dialogentail.formats.values import Notation, as_id, as_name, as_ratings, as_texts, is_list, unpack
 
 

@@ -1,4 +1,4 @@
-"""Human ratings in a file of their own (pickle, table or JSON), and joining them to the responses."""
+"""Judgments from a pickle, a table or JSON."""
 
 import re
 import reprlib
@@ -12,12 +12,10 @@ from dialogentail.errors import InputError
 from dialogentail.formats.bad_rows import BadRows
 from dialogentail.formats.columns import SYNONYMS, Columns, match_columns
 from dialogentail.formats.files import StrPath, display_name, format_suffix, open_binary, read_whole
-from dialogentail.formats.pickles import load_plain_pickle, looks_like_pickle
-from dialogentail.formats.rating_join import Judgment, join_ratings
+from dialogentail.formats.judgments.joining import Judgment, join_ratings
+from dialogentail.formats.judgments.pickles import load_plain_pickle, looks_like_pickle
 from dialogentail.formats.records import open_records
 from dialogentail.formats.values import Notation, as_id, as_name, as_ratings
-
-__all__ = ["Judgment", "join_judgments", "read_judgments"]
 
 _SYNONYMS = {
     "system": (*SYNONYMS["system"], "method generator_type"),

@@ -9,18 +9,16 @@ from typing import Any
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
 from dialogentail.formats.bad_rows import BadRows
-from dialogentail.formats.chat_logs import conversation_examples, read_details
 from dialogentail.formats.columns import Columns, unknown_choices
+from dialogentail.formats.examples.chat_logs import conversation_examples, read_details
+from dialogentail.formats.examples.layouts import Layout, is_header, layout_of, match_layout, no_such_column
+from dialogentail.formats.examples.options import DEFAULT_OPTIONS, ReadOptions
+from dialogentail.formats.examples.turn_tables import turn_table_examples
 from dialogentail.formats.files import StrPath, decoded, display_name, format_suffix, numbered_lines, open_binary
-from dialogentail.formats.layouts import Layout, is_header, layout_of, match_layout, no_such_column
 from dialogentail.formats.messages import as_history, is_transcript, without_speaker_label
-from dialogentail.formats.read_options import DEFAULT_OPTIONS, ReadOptions
 from dialogentail.formats.records import Records, holds_records, open_records
 from dialogentail.formats.response_file import parse_samples, sample_examples
-from dialogentail.formats.turn_tables import turn_table_examples
 from dialogentail.formats.values import Notation, as_text
-
-__all__ = ["ReadOptions", "example_from_record", "read_examples"]
 
 _RECORD_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
 
