@@ -1,0 +1,70 @@
+"""Finds a transformer checkpoint and tells which one it is, without loading it or importing torch."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from dialogentail.errors import InputError
+from dialogentail.formats.files import StrPath
+from dialogentail.models.fingerprint import identify
+
+PINNED_REVISIONS = {
+    "cross-encoder/nli-MiniLM2-L6-H768": "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d",
+    "google-bert/bert-base-cased": "cd5ef92a9fb2f889e972770a36d4ed042daf221e",
+    "google-bert/bert-base-uncased": "86b5e0934494bd15c9632b12f734a8a67f723594",
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+}
+CONFIG_NAMES = ("config.json", "bert_config.json")
+
+_BERT_NAMES = re.compile(r"bert-(base|large)-(multilingual-)?(un)?cased")
+# Logs, optimizer states and evaluation results may change without making it another model.
+_MODEL_FILES = ("*config.json", "model*.safetensors", "pytorch_model*.bin", "*token*", "vocab*", "merges*", "*.model")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A folder, or a hub model at one commit."""
+
+    source: str
+    revision: str | None = None
+    cache_dir: str | None = None
+
+    @property
+    def identity(self) -> str:
+        """The name with the commit or, for a folder, with a hash of its content."""
+        if self.revision:
+            return f"{self.source}@{self.revision[:12]}"
+        return identify(Path(self.source), _MODEL_FILES)
+
+
+def find_checkpoint(name: StrPath, cache_dir: str | None = None) -> Checkpoint:
+    """The checkpoint in the folder `name`, or else on the hub as ``owner/model`` or ``owner/model@revision``."""
+    path = Path(name).expanduser()
+    if path.is_dir():
+        if not any((path / config).is_file() for config in CONFIG_NAMES):
+            raise InputError("has no config.json", remedy="Name the folder that the model was saved in", path=path)
+        return Checkpoint(str(path), cache_dir=cache_dir)
+    if path.exists():
+        raise InputError("is a file, not a checkpoint", remedy="Name the model's folder", path=path)
+    repository, _, revision = str(name).partition("@")
+    if _BERT_NAMES.fullmatch(repository):
+        repository = f"google-bert/{repository}"
+    revision = revision or PINNED_REVISIONS.get(repository, "main")
+    if not re.fullmatch(r"[0-9a-f]{40}", revision):
+        revision = _commit_on_hub(repository, revision, cache_dir)
+    return Checkpoint(repository, revision, cache_dir)
+
+
+def _commit_on_hub(repository: str, revision: str, cache_dir: str | None) -> str:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        # Unlike a query, a download is answered from the local cache when the hub is out of reach.
+        return Path(hf_hub_download(repository, "config.json", revision=revision, cache_dir=cache_dir)).parent.name
+    except Exception as error:  # The client lets through the errors of whichever HTTP library it has.
+        raise InputError(
+            f"is not a path here, and no model of this name could be had from the Hugging Face hub"
+            f" ({type(error).__name__})",
+            remedy="Check the name and the network, or name the model's folder",
+            path=repository,
+        ) from error

@@ -1,0 +1,118 @@
+"""Runs any loaded transformer over token ids, in as little time as the device allows."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from transformers import PreTrainedModel
+
+from dialogentail.errors import InputError
+from dialogentail.models.batching import Batch, batches
+from dialogentail.models.device import pick_device
+from dialogentail.models.packed import PackedEncoder, can_pack
+from dialogentail.models.pairs import Tokens
+
+logger = logging.getLogger(__name__)
+
+# A CPU is quickest while a batch's activations stay in its cache; a GPU needs large batches to be kept busy.
+_TOKEN_BUDGETS = {"cpu": 2048, "mps": 8192, "cuda": 32768}
+# cuDNN's attention is left out: it compiles a plan for each new shape, and every batch here has one.
+_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+
+class Encoder:
+    """Takes over a loaded model, for inference only. Results are float32, in the order of the input.
+
+    Each distinct sequence is computed once, in batches of similar length.
+    """
+
+    def __init__(self, model: PreTrainedModel, device: str = "auto", fast: bool = False) -> None:
+        self._device = pick_device(device)
+        self._model: Any = model.eval().requires_grad_(False)
+        self._model.to(self._device)
+        self._packed = PackedEncoder(model) if can_pack(model) else None
+        self._token_budget = _TOKEN_BUDGETS[self._device.type]
+
+    def logits(self, sequences: Sequence[Tokens]) -> np.ndarray:
+        """(sequences, labels), from a sequence classifier."""
+        return self._row_each(self._logits, sequences, self._model.config.num_labels)
+
+    def first_token_states(self, sequences: Sequence[Tokens]) -> np.ndarray:
+        """(sequences, hidden): the last layer's state of each first token, before any pooler."""
+        return self._row_each(self._first_token_states, sequences, self._model.config.hidden_size)
+
+    def token_states(self, sequences: Sequence[Tokens]) -> list[np.ndarray]:
+        """(tokens, hidden) for each sequence: the last layer's states."""
+        if not sequences:
+            return []
+        distinct, order = _distinct_longest_first(sequences)
+        ends = np.cumsum([len(sequence.ids) for sequence in distinct])
+        states = np.split(self._run(self._token_states, distinct), ends[:-1])
+        return [states[index] for index in order]
+
+    def _row_each(self, forward: Callable[[Batch], torch.Tensor], sequences: Sequence[Tokens], size: int) -> np.ndarray:
+        if not sequences:
+            return np.empty((0, size), np.float32)
+        distinct, order = _distinct_longest_first(sequences)
+        return self._run(forward, distinct)[order]
+
+    def _run(self, forward: Callable[[Batch], torch.Tensor], longest_first: Sequence[Tokens]) -> np.ndarray:
+        padding_id = getattr(self._model.config, "pad_token_id", None) or 0
+        while True:
+            try:
+                with torch.inference_mode(), sdpa_kernel(_ATTENTION_KERNELS):
+                    # Nothing is read back until the end, so a GPU works on one batch while the next is built.
+                    outputs = [
+                        forward(Batch.of(batch, padding_id, self._device))
+                        for batch in batches(longest_first, self._token_budget)
+                    ]
+                    return torch.cat([output.float().cpu() for output in outputs]).numpy()
+            except RuntimeError as error:
+                if "out of memory" not in str(error):  # MPS does not raise torch.OutOfMemoryError.
+                    raise
+                if self._token_budget < 2 * len(longest_first[0].ids):
+                    raise InputError(
+                        f"{self._device} runs out of memory even for the smallest batch",
+                        remedy="Free its memory, or use --device cpu",
+                    ) from error
+            self._token_budget //= 2
+            logger.info("%s ran out of memory: going on with batches of %d tokens.", self._device, self._token_budget)
+
+    def _logits(self, batch: Batch) -> torch.Tensor:
+        logits: torch.Tensor
+        if self._packed:
+            states = self._packed.first_token_states(batch)[:, None]
+            pooler = self._model.base_model.pooler  # BERT has one; RoBERTa's head does its own pooling.
+            logits = self._model.classifier(pooler(states) if pooler else states)
+        else:
+            logits = self._model(**_arguments(batch)).logits
+        return logits
+
+    def _first_token_states(self, batch: Batch) -> torch.Tensor:
+        if self._packed:
+            return self._packed.first_token_states(batch)
+        return self._padded_states(batch)[:, 0].clone()
+
+    def _token_states(self, batch: Batch) -> torch.Tensor:
+        return self._packed.token_states(batch) if self._packed else batch.pack(self._padded_states(batch))
+
+    def _padded_states(self, batch: Batch) -> torch.Tensor:
+        network = self._model.get_encoder() if self._model.config.is_encoder_decoder else self._model.base_model
+        states: torch.Tensor = network(**_arguments(batch)).last_hidden_state
+        return states
+
+
+def _arguments(batch: Batch) -> dict[str, torch.Tensor]:
+    # Models without segments reject the argument; those with them take zeros as the default.
+    segments = {"token_type_ids": batch.type_ids} if batch.type_ids.any() else {}
+    return {"input_ids": batch.ids, "attention_mask": batch.mask.long(), **segments}
+
+
+def _distinct_longest_first(sequences: Sequence[Tokens]) -> tuple[list[Tokens], list[int]]:
+    """The distinct sequences, and where among them each of `sequences` is."""
+    distinct = sorted(dict.fromkeys(sequences), key=lambda sequence: -len(sequence.ids))
+    place = {sequence: index for index, sequence in enumerate(distinct)}
+    return distinct, [place[sequence] for sequence in sequences]
