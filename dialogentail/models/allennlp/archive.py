@@ -3,33 +3,44 @@
 import io
 import json
 import logging
+import os
 import tarfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from dialogentail.datasets.published import ELMO_OPTIONS
 from dialogentail.dialogue import LABELS
 from dialogentail.errors import InputError
-from dialogentail.formats.archive import unpacked
 from dialogentail.formats.files import StrPath, atomic_path
-from dialogentail.formats.json_files import read_json
 from dialogentail.models.allennlp.config import ArchivedConfig, EsimConfig
 from dialogentail.models.allennlp.elmo_options import ElmoOptions, read_elmo_options
-from dialogentail.models.allennlp.locations import PUBLISHED_ELMO_OPTIONS, locate, locate_moved
+from dialogentail.models.allennlp.locations import locate, locate_moved
+from dialogentail.models.allennlp.members import (
+    CONFIG_FILE,
+    NEEDED,
+    STAMP_FILE,
+    WEIGHTS_FILE,
+    Members,
+    find_archive,
+    read_members,
+)
 from dialogentail.models.allennlp.schema import parse
 from dialogentail.models.allennlp.vocabulary import LABELS_FILE, PADDING, UNKNOWN, WORDS_FILE, Vocabulary
+from dialogentail.models.fingerprint import fingerprint, identify
 from dialogentail.version import __version__
 
 logger = logging.getLogger(__name__)
 
-ARCHIVE_NAME, CONFIG_FILE, WEIGHTS_FILE = "model.tar.gz", "config.json", "weights.th"
-_STAMP_FILE, _FORMAT_VERSION = "dialogentail.json", 1
+_FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
 class Archive:
+    path: Path
     config: EsimConfig
     vocabulary: Vocabulary
     elmo_options: ElmoOptions | None
@@ -37,25 +48,36 @@ class Archive:
 
 
 @contextmanager
-def open_archive(path: StrPath, elmo_options: StrPath | None = None) -> Iterator[Archive]:
-    """Read an archive, its unpacked folder or the folder that holds it. The weights file lasts for the block."""
-    path = Path(path)
-    if (path / ARCHIVE_NAME).is_file() and not (path / WEIGHTS_FILE).exists():
-        path /= ARCHIVE_NAME
-    with _member_files(path) as files:
-        members = _Members(path, files)
-        if _STAMP_FILE in files:
-            _check_format(members.json(_STAMP_FILE), path)
-        config = parse(ArchivedConfig, members.json(CONFIG_FILE), path / CONFIG_FILE)
+def open_archive(name: StrPath, elmo_options: StrPath | None = None) -> Iterator[Archive]:
+    """Read all but the weights, whose file lasts for the block."""
+    path = find_archive(name)
+    with read_members(path) as members:
+        config = _config(members)
         vocabulary, weights_file = _vocabulary(members, config), members.file(WEIGHTS_FILE)
-        yield Archive(config, vocabulary, _elmo_options(members, config, elmo_options), weights_file)
+        options = None
+        if named := _outside_options(members, config):
+            options = read_elmo_options(_find_options(path, named, elmo_options))
+        elif elmo_options is not None:
+            logger.warning("%s needs no ELMo options from outside, so %s is not used.", path, elmo_options)
+        if config.elmo and options is None:
+            member = f"fta/{config.elmo[0]}.options_file"
+            options = parse(ElmoOptions, members.json(member), path / member)
+        yield Archive(path, config, vocabulary, options, weights_file)
+
+
+def archive_identity(name: StrPath, elmo_options: StrPath | None = None) -> str:
+    """The archive's name, with a hash of all that decides its scores: ELMo options kept outside it too."""
+    path = find_archive(name)
+    identity = identify(path, NEEDED)
+    named = _remembered_outside_options(path, identity)
+    return f"{identity}+{fingerprint(_find_options(path, named, elmo_options))}" if named else identity
 
 
 def write_archive(
     path: Path, config: Mapping[str, Any], vocabulary: Vocabulary, weights_file: Path, named_files: Mapping[str, Path]
 ) -> None:
     """`named_files` are those that the model needs, by the dotted config key that names each."""
-    documents = {CONFIG_FILE: config, _STAMP_FILE: {"format_version": _FORMAT_VERSION, "written_by": __version__}}
+    documents = {CONFIG_FILE: config, STAMP_FILE: {"format_version": _FORMAT_VERSION, "written_by": __version__}}
     if named_files:
         documents["files_to_archive.json"] = {key: file.name for key, file in named_files.items()}
     texts = {name: json.dumps(document, indent=2) for name, document in documents.items()} | vocabulary.as_files()
@@ -75,60 +97,20 @@ def _header(name: str, size: int) -> tarfile.TarInfo:
     return header
 
 
-@dataclass(frozen=True)
-class _Members:
-    """An archive's files. Errors name the member, not its scratch copy."""
-
-    archive: Path
-    files: Mapping[str, Path]
-
-    def file(self, name: str) -> Path:
-        if name not in self.files:
-            raise InputError(
-                f"holds no {name}", remedy=f"Name the {ARCHIVE_NAME} that training wrote", path=self.archive
-            )
-        return self.files[name]
-
-    def json(self, name: str) -> Any:
-        file = self.file(name)
-        try:
-            return read_json(file)
-        except InputError as error:
-            raise InputError(error.cause, remedy=error.remedy, path=self.archive / name, line=error.line) from error
-
-    def lines(self, name: str) -> tuple[str, ...]:
-        # Not splitlines: a word may hold any character but a line end.
-        text = self.file(name).read_text(encoding="utf-8-sig", errors="replace")
-        return tuple(text.removesuffix("\n").split("\n"))
+def _config(members: Members) -> EsimConfig:
+    if STAMP_FILE in members.files:
+        stamp = members.json(STAMP_FILE)
+        version = stamp.get("format_version") if isinstance(stamp, dict) else None
+        if not isinstance(version, int) or version > _FORMAT_VERSION:
+            cause = f"is an archive of format {version!r:.20}, and this release reads up to {_FORMAT_VERSION}"
+            raise InputError(cause, remedy="Upgrade dialogentail", path=members.archive)
+    config = members.json(CONFIG_FILE)
+    if isinstance(config, dict) and "model_type" in config:
+        raise InputError("holds a transformer, not ESIM", remedy="Name it with --bert_dir", path=members.archive)
+    return parse(ArchivedConfig, config, members.archive / CONFIG_FILE)
 
 
-@contextmanager
-def _member_files(path: Path) -> Iterator[dict[str, Path]]:
-    if path.is_dir():
-        files = {file.relative_to(path).as_posix(): file for pattern in ("*", "*/*") for file in path.glob(pattern)}
-        yield {name: file for name, file in files.items() if _is_needed(name) and file.is_file()}
-        return
-    with unpacked(path, _is_needed) as files:
-        # Someone who packs an unpacked folder again usually packs the folder, not its content.
-        root = min(
-            (name.removesuffix(CONFIG_FILE) for name in files if name.endswith(CONFIG_FILE)), key=len, default=""
-        )
-        yield {name.removeprefix(root): file for name, file in files.items() if name.startswith(root)}
-
-
-def _is_needed(name: str) -> bool:
-    needed = (_STAMP_FILE, CONFIG_FILE, WEIGHTS_FILE, LABELS_FILE, WORDS_FILE)
-    return name.endswith(".options_file") or f"/{name}".endswith(tuple(f"/{each}" for each in needed))
-
-
-def _check_format(stamp: Any, path: Path) -> None:
-    version = stamp.get("format_version") if isinstance(stamp, dict) else None
-    if not isinstance(version, int) or version > _FORMAT_VERSION:
-        cause = f"is an archive of format {version!r:.20}, and this release reads up to {_FORMAT_VERSION}"
-        raise InputError(cause, remedy="Upgrade dialogentail", path=path)
-
-
-def _vocabulary(members: _Members, config: EsimConfig) -> Vocabulary:
+def _vocabulary(members: Members, config: EsimConfig) -> Vocabulary:
     labels = tuple(label.strip() for label in members.lines(LABELS_FILE) if label.strip())
     if sorted(labels) != sorted(LABELS):
         raise InputError(
@@ -142,24 +124,32 @@ def _vocabulary(members: _Members, config: EsimConfig) -> Vocabulary:
     return Vocabulary(labels, words)
 
 
-def _elmo_options(members: _Members, config: EsimConfig, given: StrPath | None) -> ElmoOptions | None:
+def _outside_options(members: Members, config: EsimConfig) -> str | None:
+    """Where the config says that ELMo's options are, if it needs them and the archive lacks them."""
     if config.elmo is None:
         return None
     key, elmo = config.elmo
-    if (member := f"fta/{key}.options_file") in members.files:
-        if given is not None:
-            logger.warning("%s holds its own ELMo options, so %s is not used.", members.archive, given)
-        return parse(ElmoOptions, members.json(member), members.archive / member)
-    if given is not None:
-        return read_elmo_options(locate(str(given)) or Path(given))
+    return None if f"fta/{key}.options_file" in members.files else elmo.options_file or ELMO_OPTIONS
 
-    named = elmo.options_file or PUBLISHED_ELMO_OPTIONS
-    place = members.archive.absolute()
+
+@cache
+def _remembered_outside_options(path: Path, identity: str) -> str | None:
+    """Unpacking a full-size archive takes seconds, so it is done once for each `identity`."""
+    with read_members(path) as members:
+        return _outside_options(members, _config(members))
+
+
+def _find_options(archive: Path, named: str, given: StrPath | None) -> Path:
+    if given is not None:
+        if (file := locate(str(given))) is None:
+            raise InputError("no such file", remedy="Give --elmo_options ELMo's options.json", path=given)
+        return file
+    place = Path(os.path.abspath(archive))  # noqa: PTH100 - resolve would follow a link away from its neighbours
     cause, remedy = f"does not hold its ELMo options, and {named} was not found", "Name that file with --elmo_options"
     try:
         file = locate_moved(named, [place, *place.parents[:2]])
     except InputError as error:
-        raise InputError(f"{cause} ({error.cause})", remedy=remedy, path=members.archive) from error
+        raise InputError(f"{cause} ({error.cause})", remedy=remedy, path=archive) from error
     if file is None:
-        raise InputError(cause, remedy=remedy, path=members.archive)
-    return read_elmo_options(file)
+        raise InputError(cause, remedy=remedy, path=archive)
+    return file

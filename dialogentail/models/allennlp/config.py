@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AliasChoices, ConfigDict, Field, model_validator
 
 from dialogentail.dialogue import LABELS
-from dialogentail.models.allennlp.schema import Depth, Harmless, Probability, Section, Size
+from dialogentail.models.allennlp.schema import Depth, Harmless, Probability, Section, Size, typed
 
 Activation = Literal["linear", "relu", "tanh", "sigmoid", "elu", "gelu", "leaky_relu"]
 
@@ -21,9 +21,12 @@ class WordIndexer(Section):
     lowercase_tokens: bool = False
 
 
+Indexer = Annotated[ElmoIndexer | WordIndexer, Field(discriminator="type"), typed("single_id")]
+
+
 class ReaderConfig(Section):
     type: Literal["snli"]
-    token_indexers: dict[str, ElmoIndexer | WordIndexer] = Field(default={"tokens": WordIndexer()})
+    token_indexers: dict[str, Indexer] = Field(default={"tokens": WordIndexer()})
     lazy: Harmless = None
     cache_directory: Harmless = None
 
@@ -63,30 +66,20 @@ class EmbeddingConfig(Section):
     vocab_namespace: Literal["tokens"] = "tokens"
 
 
+TokenEmbedder = Annotated[ElmoConfig | EmbeddingConfig, Field(discriminator="type"), typed("embedding")]
+
+
 class EmbedderConfig(Section):
     type: Literal["basic"] = "basic"
-    token_embedders: Annotated[
-        dict[
-            Annotated[str, Field(pattern=r"^\w+$")],
-            Annotated[ElmoConfig | EmbeddingConfig, Field(discriminator="type")],
-        ],
-        Field(min_length=1),
-    ]
+    token_embedders: dict[Annotated[str, Field(pattern=r"^[^.]+$")], TokenEmbedder] = Field(min_length=1)
 
     @model_validator(mode="before")
     @classmethod
-    def _fill_in_what_is_implied(cls, section: Any) -> Any:
-        """Early configs list the embedders with no ``token_embedders`` around them, and any may omit the type."""
-        if not isinstance(section, dict):
-            return section
-        if "token_embedders" not in section:
-            section = {"token_embedders": section}
-        if not isinstance(embedders := section["token_embedders"], dict):
-            return section
-        typed = {
-            key: {"type": "embedding"} | each if isinstance(each, dict) else each for key, each in embedders.items()
-        }
-        return section | {"token_embedders": typed}
+    def _wrap_embedders(cls, section: Any) -> Any:
+        """Early configs list the embedders with no ``token_embedders`` around them."""
+        return (
+            {"token_embedders": section} if isinstance(section, dict) and "token_embedders" not in section else section
+        )
 
 
 class LstmConfig(Section):
@@ -136,7 +129,9 @@ class ModelConfig(Section):
     type: Literal["esim"]
     text_field_embedder: EmbedderConfig
     encoder: LstmConfig
-    similarity_function: DotProduct = Field(validation_alias=AliasChoices("similarity_function", "matrix_attention"))
+    similarity_function: Annotated[DotProduct, typed()] = Field(
+        validation_alias=AliasChoices("similarity_function", "matrix_attention")
+    )
     projection_feedforward: FeedForwardConfig
     inference_encoder: LstmConfig
     output_feedforward: FeedForwardConfig

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from dialogentail.errors import InputError
 from dialogentail.formats.files import StrPath
@@ -21,6 +21,17 @@ class Section(BaseModel):
 
 
 S = TypeVar("S", bound=Section)
+
+
+def typed(default: str | None = None) -> BeforeValidator:
+    """AllenNLP reads ``"adam"`` as ``{"type": "adam"}``, and some sections have a type when they name none."""
+
+    def spell_out(section: Any) -> Any:
+        if isinstance(section, str):
+            return {"type": section}
+        return {"type": default} | section if default and isinstance(section, dict) else section
+
+    return BeforeValidator(spell_out)
 
 
 def parse(schema: type[S], value: object, path: StrPath) -> S:

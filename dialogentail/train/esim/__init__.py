@@ -1,0 +1,1 @@
+"""Training ESIM from an AllenNLP config."""

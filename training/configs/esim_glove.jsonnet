@@ -1,0 +1,36 @@
+// A small ESIM over word vectors, which trains on a CPU in minutes. What it does not set is the paper's.
+local paper = import 'esim_elmo.jsonnet';
+
+// Any GloVe, word2vec or fastText file. This one, 8,453 words of GloVe 6B, is downloaded to the data folder.
+local vectors = 'vectors/glove.6B.50d-subset.txt';
+local dimensions = 50;
+local hidden = 64;
+local dropout = 0.1;
+
+paper {
+  dataset_reader+: {
+    token_indexers: { tokens: { type: 'single_id', lowercase_tokens: true } },
+  },
+  // Rare words are left out, so that the vector for unknown words is trained too.
+  datasets_for_vocab_creation: ['train'],
+  vocabulary: { min_count: { tokens: 3 } },
+  model+: {
+    dropout: dropout,
+    text_field_embedder: {
+      token_embedders: {
+        tokens: { type: 'embedding', pretrained_file: vectors, embedding_dim: dimensions, trainable: true },
+      },
+    },
+    encoder+: { input_size: dimensions, hidden_size: hidden },
+    projection_feedforward+: { input_dim: 8 * hidden, hidden_dims: hidden },
+    inference_encoder+: { input_size: hidden, hidden_size: hidden },
+    output_feedforward+: { input_dim: 8 * hidden, hidden_dims: hidden, dropout: dropout },
+    output_logit+: { input_dim: hidden },
+  },
+  trainer+: {
+    optimizer+: { lr: 0.002 },
+    num_epochs: 8,
+    patience: 2,
+    cuda_device:: null,  // hidden: the best device present
+  },
+}
