@@ -1,0 +1,50 @@
+"""The address, size and hash of each file that can be downloaded, as listed in ``manifest.txt``."""
+
+import hashlib
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class RemoteFile:
+    url: str
+    size: int | None = None
+    sha256: str | None = None
+
+    def fault(self, path: Path) -> str | None:
+        """How the file at `path` differs from what is known of this one, as a predicate."""
+        size = path.stat().st_size
+        if self.size is not None and size != self.size:
+            return f"has {size:,} bytes, not {self.size:,}"
+        if self.sha256 and hashlib.sha256(path.read_bytes()).hexdigest() != self.sha256:
+            return f"does not have the SHA-256 {self.sha256}"
+        return None if size else "is empty"
+
+
+def _read_manifest() -> dict[str, RemoteFile]:
+    manifest = {}
+    for line in files("dialogentail.datasets").joinpath("manifest.txt").read_text(encoding="utf-8").splitlines():
+        if not line or line.startswith("#"):
+            continue
+        if not line.startswith(" "):
+            folder, address = line.split()
+            continue
+        name, *pins = line.split()
+        size, sha256 = (int(pins[0]), pins[1]) if pins else (None, None)
+        manifest[f"{folder}/{name}"] = RemoteFile(f"{address}/{name}", size, sha256)
+    return manifest
+
+
+MANIFEST = _read_manifest()
+"""By path within the data folder."""
+
+
+def files_under(prefix: str) -> tuple[str, ...]:
+    return tuple(path for path in MANIFEST if path.startswith(prefix))
+
+
+def identify(path: Path) -> str | None:
+    """The pinned file of which `path` is an exact copy, whatever it is called."""
+    pinned = ((name, remote) for name, remote in MANIFEST.items() if remote.sha256)
+    return next((name for name, remote in pinned if not remote.fault(path)), None) if path.is_file() else None

@@ -1,0 +1,1 @@
+"""Readers of whole dialogues, one layout a file."""

@@ -1,0 +1,1 @@
+"""Readers of the published sets of rated responses, one layout a file."""
