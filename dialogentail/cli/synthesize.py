@@ -1,0 +1,109 @@
+"""Build InferConvAI entailment pairs from dialogues, as TSV and JSON lines."""
+
+import argparse
+import json
+from collections import Counter
+from dataclasses import fields
+from pathlib import Path
+
+from dialogentail.cli.parser import comma_separated, non_negative_int, positive_int
+from dialogentail.datasets.corpora import CORPORA
+from dialogentail.datasets.rated import expand_set_names
+from dialogentail.dialogue import LABELS, Label
+from dialogentail.preprocessing.inferconvai import Recipe
+from dialogentail.preprocessing.mixing import MixIn
+from dialogentail.preprocessing.synthesis import synthesize
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE", help=f"a corpus file, a chat log, or one of {', '.join(CORPORA)}")
+    add("--output_dir", type=Path, metavar="DIR", help="default: beside the first FILE")
+    add(
+        "--seed",
+        type=non_negative_int,
+        default=42,
+        metavar="N",
+        help="the same seed gives the same bytes (default: 42)",
+    )
+    add(
+        "--split",
+        type=_share,
+        nargs="?",
+        const=0.1,
+        metavar="SHARE",
+        help="hold out this share of the dialogues (0.1 if not given), and write _train and _valid files",
+    )
+    add(
+        "--exclude",
+        type=comma_separated,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="SET",
+        help="drop dialogues that share a turn with these rated sets; `report` and `fit` name all of their kind",
+    )
+    add("--json", action="store_true", help="print the files and label counts as JSON")
+
+    recipe = parser.add_argument_group("recipe")
+    for flags, kind, meaning in (
+        (("-s", "--context_size"), positive_int, "turns in a premise"),
+        (("--max_poor_samples",), non_negative_int, "most neutral turns from elsewhere in the dialogue"),
+        (("--prob_dull_samples",), _probability, "chance that a premise gets dull replies"),
+        (("--n_dull_samples",), non_negative_int, "how many it then gets"),
+        (("--prob_broken_samples",), _probability, "chance that a premise gets word salads"),
+        (("--max_broken_samples",), non_negative_int, "the most it then gets"),
+    ):
+        default = getattr(Recipe(), flags[-1].removeprefix("--"))
+        metavar = "P" if kind is _probability else "N"
+        recipe.add_argument(*flags, type=kind, default=default, metavar=metavar, help=f"{meaning} (default: {default})")
+
+    add = parser.add_argument_group("pairs to mix in, by label").add_argument
+    for source, title, counts in (
+        ("mnli", "MultiNLI", {"entailments": 0, "neutrals": 0, "contradictions": 180_000}),
+        ("dnli", "Dialogue NLI", {"positives": 20_000, "neutrals": 4_000, "negatives": 110_000}),
+    ):
+        add(f"--{source}_file", metavar="FILE", help=f"{title} as TSV, JSON lines or JSON")
+        for label, count in counts.items():
+            add(f"--{source}_{label}", type=non_negative_int, default=count, metavar="N", help=f"default: {count}")
+
+
+def run(args: argparse.Namespace) -> int:
+    counts = synthesize(
+        args.files,
+        Recipe(**{field.name: getattr(args, field.name) for field in fields(Recipe)}),
+        seed=args.seed,
+        output_dir=args.output_dir,
+        validation_share=args.split,
+        exclude=expand_set_names(name for names in args.exclude for name in names),
+        mnli=_mix_in(args.mnli_file, args.mnli_entailments, args.mnli_neutrals, args.mnli_contradictions),
+        dnli=_mix_in(args.dnli_file, args.dnli_positives, args.dnli_neutrals, args.dnli_negatives),
+    )
+    if args.json:
+        print(json.dumps({str(path): {label: tally[label] for label in LABELS} for path, tally in counts.items()}))
+    else:
+        for path, tally in counts.items():
+            print_label_counts(f"{path} and .jsonl", tally)
+    return 0
+
+
+def print_label_counts(title: str, counts: Counter[Label]) -> None:
+    print(f"{title}: {counts.total():,} pairs")
+    for label in LABELS:
+        print(f"  {label:<14}{counts[label]:>10,}{counts[label] / max(counts.total(), 1):>8.1%}")
+
+
+def _mix_in(path: str | None, *counts: int) -> MixIn | None:
+    return MixIn(path, dict(zip(LABELS, counts, strict=True))) if path else None
+
+
+def _probability(text: str) -> float:
+    if not (text.replace(".", "", 1).isdecimal() and float(text) <= 1):
+        raise argparse.ArgumentTypeError(f"expected a number from 0 to 1, not {text!r}")
+    return float(text)
+
+
+def _share(text: str) -> float:
+    if _probability(text) in (0, 1):
+        raise argparse.ArgumentTypeError(f"expected a number above 0 and below 1, not {text!r}")
+    return float(text)

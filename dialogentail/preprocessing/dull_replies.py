@@ -1,0 +1,28 @@
+"""Stock replies that fit any conversation and add nothing to it."""
+
+DULL_REPLIES = (
+    "I don't know.",
+    "I don't know what you mean.",
+    "I don't know what to say.",
+    "I don't know what you're talking about.",
+    "I do not know much about that.",
+    "I really don't know.",
+    "I'm not sure.",
+    "I'm not sure what you mean.",
+    "I am not sure about that.",
+    "I'm not sure I follow.",
+    "I have no idea.",
+    "I have no idea what that is.",
+    "I don't understand.",
+    "Sorry, I don't understand the question.",
+    "I can't say.",
+    "I couldn't tell you.",
+    "I have nothing to say about that.",
+    "I haven't thought about it.",
+    "It's hard to say.",
+    "Maybe, maybe not.",
+    "No idea, sorry.",
+    "Who knows?",
+    "What do you mean?",
+    "If you say so.",
+)
