@@ -1,5 +1,38 @@
 """Score whether a reply makes sense in its conversation."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from dialogentail.errors import InputError
 from dialogentail.version import __version__
 
-__all__ = ["__version__"]
+if TYPE_CHECKING:
+    from dialogentail.api import Scores, score, score_batch
+    from dialogentail.formats.convai import ConvAIReader
+    from dialogentail.formats.score_files import read_scores
+    from dialogentail.formats.swag import SwagReader
+
+__all__ = ["ConvAIReader", "InputError", "Scores", "SwagReader", "__version__", "read_scores", "score", "score_batch"]
+
+# Names load on first use, so that importing the package costs milliseconds.
+_HOMES = {
+    "ConvAIReader": "formats.convai",
+    "Scores": "api",
+    "SwagReader": "formats.swag",
+    "read_scores": "formats.score_files",
+    "score": "api",
+    "score_batch": "api",
+}
+_PUBLIC_MODULES = ("coherence", "semantic_distance", "semantic_similarity", "testing", "visualize")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in _PUBLIC_MODULES:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_PUBLIC_MODULES])

@@ -1,13 +1,14 @@
 """The score table: one row for each example, one or more columns for each metric."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
 from dialogentail.dialogue import Example
-from dialogentail.metrics import create_metric
 from dialogentail.metrics.base import MetricOptions
-from dialogentail.version import __version__
+from dialogentail.scoring.chunks import Scorer, create_metrics
+from dialogentail.scoring.records import record_columns, records
 
 
 def score_table(
@@ -18,13 +19,27 @@ def score_table(
     The columns are ``id``, ``system``, ``conversation_id`` and those of the metrics.
     ``attrs["signatures"]`` maps each metric to its signature.
     """
-    table = pd.DataFrame(
-        [(e.id, e.system, e.conversation_id) for e in examples], columns=["id", "system", "conversation_id"]
-    )
+    names = ["id", "system", "conversation_id"]
+    table = pd.DataFrame([(e.id, e.system, e.conversation_id) for e in examples], columns=names)
     signatures = {}
-    for name in metrics:
-        metric = create_metric(name, options)
-        signatures[name] = "|".join([f"v:{__version__}", name, *(f"{k}:{v}" for k, v in metric.settings.items())])
-        table = table.join(pd.DataFrame(metric.score(examples), columns=list(metric.columns)))
+    # All are built first, so that a mistake in the last one's settings shows before the first one runs.
+    waiting = create_metrics(metrics, options) if metrics else {}
+    for name in list(waiting):
+        scorer = Scorer({name: waiting.pop(name)}, cache=cache)
+        scores = pd.DataFrame([row for _, row in scorer.score(examples)], columns=scorer.columns)
+        table = table.join(scores.astype({name: float}) if scores[name].isna().all() else scores)
+        signatures |= scorer.signatures
+        del scorer
+        if waiting:
+            gc.collect()  # a network holds reference cycles, and must be gone before the next one loads
     table.attrs["signatures"] = signatures
+    return table
+
+
+def record_table(examples: Iterable[Example], scorer: Scorer) -> pd.DataFrame:
+    """The rows that ``dialogentail score`` writes, with their signatures in ``attrs``."""
+    rows = [record for _, record in records(scorer.score(examples), list(scorer.metrics))]
+    table = pd.DataFrame(rows, columns=None if rows else record_columns(scorer.columns))
+    table = table.astype(dict.fromkeys(scorer.metrics, float))
+    table.attrs["signatures"] = scorer.signatures
     return table

@@ -1,0 +1,114 @@
+"""Reads score files back, even after a spreadsheet has saved them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from dialogentail.errors import InputError
+from dialogentail.formats.bad_rows import BadRows
+from dialogentail.formats.files import StrPath, display_name, open_binary
+from dialogentail.formats.json_files import parse_json
+from dialogentail.formats.records import open_records
+from dialogentail.formats.score_files.cells import (
+    FORMAT,
+    FORMAT_COLUMN,
+    SIGNATURE_SUFFIX,
+    Record,
+    from_spreadsheet,
+    is_signature,
+)
+from dialogentail.formats.values import Notation, as_id, as_name, as_ratings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LIST_COLUMNS = ("history", "references", "persona")
+_TEXT_COLUMNS = ("consistency_turn",)
+
+
+def read_scores(path: StrPath) -> "pd.DataFrame":
+    """The table in a score file. ``attrs["signatures"]`` maps each metric to its signature.
+
+    A file that mixes two signatures of one metric is refused, since a mean over it would mean nothing.
+    """
+    import pandas as pd
+
+    signatures: dict[str, str] = {}
+    rows = []
+    with _open(path) as (items, notation):
+        for line, item in items:
+            try:
+                rows.append(_row(item, notation, signatures))
+            except InputError as error:
+                raise InputError(error.cause, remedy=error.remedy, path=display_name(path), line=line) from None
+    table = pd.DataFrame(rows).astype(dict.fromkeys(signatures, float))
+    table.attrs["signatures"] = signatures
+    return table
+
+
+def first_record(path: StrPath) -> Record:
+    """The first row of a table or of JSON records; empty if the file holds neither."""
+    with suppress(InputError), _open(path) as (items, _):
+        _, item = next(items, (0, None))
+        return item if isinstance(item, dict) else {}
+    return {}
+
+
+def as_score(cell: object, column: str, notation: Notation) -> float | None:
+    if isinstance(cell, float) and math.isfinite(cell):
+        return cell
+    try:
+        (score,) = as_ratings([cell], notation) or (None,)
+    except ValueError:
+        raise InputError(f"the {column} {cell!r} is not a number", remedy="Write one, or leave it empty") from None
+    return score
+
+
+@contextmanager
+def _open(path: StrPath) -> Iterator[tuple[Iterator[tuple[int, object]], Notation]]:
+    with open_binary(path) as stream, open_records(stream, BadRows(display_name(path)), _is_header) as records:
+        table = records.table
+        yield records.items, Notation(table.textual, table.decimal_comma) if table else Notation()
+
+
+def _is_header(cells: Sequence[str]) -> bool:
+    return any(cell.strip() in (FORMAT_COLUMN, "conversation_id") for cell in cells)
+
+
+def _row(item: object, notation: Notation, signatures: dict[str, str]) -> Record:
+    if not isinstance(item, dict):
+        raise InputError("this is not a row of scores", remedy="Name a file that `dialogentail score` wrote")
+    row = {from_spreadsheet(name): _cell(name, cell) for name, cell in item.items()} if notation.lists_as_text else item
+    version = as_score(row.pop(FORMAT_COLUMN, None), FORMAT_COLUMN, notation)
+    if version and version > FORMAT:
+        cause = f"is in score format {version:g}, and this version reads up to {FORMAT}"
+        raise InputError(cause, remedy="Upgrade dialogentail")
+    for column in [column for column, cell in row.items() if is_signature(column, cell)]:
+        metric = column.removesuffix(SIGNATURE_SUFFIX)
+        if metric in row and (signature := row.pop(column).strip()) != signatures.setdefault(metric, signature):
+            cause = f"the signatures of {metric} differ: {signature} here, but {signatures[metric]} above"
+            raise InputError(cause, remedy="Score all rows with the same model, settings and version")
+    for metric in signatures.keys() & row.keys():
+        row[metric] = as_score(row[metric], metric, notation)
+    if notation.lists_as_text:
+        _restore_numbers(row, ("rating", "turn", *signatures), notation)
+    if "id" in row:
+        row["id"] = as_id(row["id"])
+    for column in row.keys() & {"system", "conversation_id"}:
+        row[column] = as_name(row[column], column) or None
+    return row
+
+
+def _cell(column: str, text: str) -> object:
+    if column in _LIST_COLUMNS and text.startswith("["):
+        with suppress(InputError):
+            return parse_json(text)
+    return from_spreadsheet(text) if text or column == "response" else None
+
+
+def _restore_numbers(row: Record, prefixes: tuple[str, ...], notation: Notation) -> None:
+    for column, cell in row.items():
+        if column.startswith(prefixes) and column not in _TEXT_COLUMNS and isinstance(cell, str):
+            with suppress(InputError):
+                row[column] = int(cell) if cell.isdecimal() and len(cell) < 19 else as_score(cell, column, notation)

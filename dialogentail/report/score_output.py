@@ -1,0 +1,66 @@
+"""What ``dialogentail score`` prints: its rows as they come, then their summary."""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+
+from dialogentail.formats.score_files.cells import Record, marks, to_json
+from dialogentail.report.phrases import shorten
+from dialogentail.report.table import Table
+from dialogentail.report.terminal import format_count, format_table
+from dialogentail.scoring.summary import Gate, Summary
+
+UNNAMED = "(unnamed)"
+_ROWS_PER_HEADER = 500
+
+
+def print_rows(rows: Iterable[Record], metrics: Sequence[str]) -> None:
+    """The columns that fit a terminal: each metric's main ones, and the first metric's conversation columns."""
+    first, *others = metrics
+    headers = {"id": "id", "system": "system", first: first, f"{first}_label": "label"}
+    headers |= {f"{first}_conversation_mean": "conv. mean", f"{first}_conversation_worst_turn": "worst turn"}
+    for metric in others:
+        headers |= {metric: metric, f"{metric}_label": "label"}
+    stream = iter(rows)
+    while page := list(islice(stream, _ROWS_PER_HEADER)):
+        shown = [name for name in headers if name in metrics or any(row.get(name) is not None for row in page)]
+        cells = [[*(row.get(name) for name in shown), shorten(row["response"])] for row in page]
+        print(format_table(cells, [*map(headers.__getitem__, shown), "response"]), end="\n\n")
+
+
+def print_json_lines(rows: Iterable[Record], signatures: Mapping[str, str]) -> None:
+    ending = marks(signatures)
+    sys.stdout.writelines(f"{to_json(row | ending)}\n" for row in rows)
+
+
+def print_json_start(rows: Iterable[Record]) -> None:
+    """Open the JSON object with its rows, which need not fit in memory. `print_json_end` closes it."""
+    sys.stdout.write('{"rows": [')
+    sys.stdout.writelines(f"{',' if number else ''}\n{to_json(row)}" for number, row in enumerate(rows))
+    sys.stdout.write("\n], ")
+
+
+def print_json_end(summary: Summary, signatures: Mapping[str, str], gates: Sequence[Gate], *, opened: bool) -> None:
+    outcomes = [vars(gate) | {"passed": gate.passed} for gate in gates]
+    text = to_json(summary.as_json() | {"gates": outcomes, "signatures": signatures})
+    print(text.removeprefix("{") if opened else text)
+
+
+def summary_table(summary: Summary) -> Table:
+    systems = summary.by_system if len(summary.by_system) != 1 or None not in summary.by_system else {}
+    groups = [(system or UNNAMED, tallies) for system, tallies in systems.items()]
+    if len(groups) != 1:
+        groups.append(("all", summary.overall))
+    rows = []
+    for name, tallies in groups:
+        first = next(iter(tallies.values()))
+        rows.append([name, first.scored + first.null, *(tally.mean for tally in tallies.values())])
+    return Table("Mean scores", ["system", "replies", *summary.overall], rows, "\n".join(summary_notes(summary)))
+
+
+def summary_notes(summary: Summary) -> Iterator[str]:
+    for metric, tally in summary.overall.items():
+        if tally.null:
+            yield f"{metric}: {format_count(tally.null, 'row')} could not be scored: null, and left out of the means."
+        if summary.truncated[metric]:
+            yield f"{metric}: {format_count(summary.truncated[metric], 'row')} had to be cut to fit the model."

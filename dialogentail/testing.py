@@ -1,0 +1,37 @@
+"""Assertions for a chatbot's test suite."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from dialogentail.api import History, score
+from dialogentail.scoring.summary import require_higher_is_better
+
+__all__ = ["assert_coherent"]
+
+
+def assert_coherent(
+    history: History,
+    reply: str,
+    *,
+    threshold: float = 0.5,
+    metric: str = "coherence",
+    references: str | Sequence[str] = (),
+    persona: str | Sequence[str] = (),
+    **options: Any,
+) -> None:
+    """Fail unless `reply` scores at least `threshold`. One that cannot be scored, such as an empty one, fails.
+
+    The other arguments are those of `dialogentail.score`, and the model stays loaded from test to test.
+    """
+    __tracebackhide__ = True  # pytest then points at the caller's line
+    require_higher_is_better(metric)
+    scores = score(history, reply, metrics=[metric], references=references, persona=persona, **options)
+    value = scores[metric]
+    if value is not None and value >= threshold:
+        return
+    finding = f"{metric} could not score the reply" if value is None else f"{metric} {value:.3f} is under {threshold:g}"
+    lines = [finding, *(f"  last turn: {turn!r}" for turn in ([history] if isinstance(history, str) else history[-1:]))]
+    lines.append(f"  reply:     {reply!r}")
+    if contradicted := scores.get("consistency_turn"):
+        lines.append(f"  contradicts: {contradicted!r}")
+    raise AssertionError("\n".join([*lines, f"  signature: {scores.signatures[metric]}"]))
