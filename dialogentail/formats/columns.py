@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from dialogentail.errors import InputError
@@ -47,7 +48,8 @@ _LISTS = ("history", "references", "rating", "persona")
 _NUMBERED = {"references": re.compile(r"ref(erence)?\d+"), "rating": re.compile(r"(rating|rater|annotator)\d+")}
 
 
-def plain_name(name: object) -> str:
+@lru_cache(maxsize=4096)
+def plain_name(name: str | None) -> str:
     """A name without case, spaces or punctuation: ``Conversation ID`` and ``conversation_id`` are the same."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
 

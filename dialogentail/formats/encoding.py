@@ -18,7 +18,7 @@ codecs.register_error(_FALLBACK, _as_windows_1252)
 
 def choose_codec(head: bytes) -> tuple[str, str]:
     """The encoding and error handler for a file that starts with `head`."""
-    encoding = json.detect_encoding(head)
+    encoding: str = json.detect_encoding(head)
     if encoding == "utf-8" and not head.isascii():
         text = codecs.getincrementaldecoder("utf-8")("replace").decode(head)
         invalid = text.count("\ufffd") - head.count("\ufffd".encode())

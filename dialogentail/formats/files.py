@@ -110,7 +110,8 @@ def read_whole(stream: BinaryIO, name: str) -> bytes:
     """All of a stream, for the formats that cannot be read piece by piece."""
     whole = io.BytesIO()
     while piece := stream.read(2**20):
-        if whole.write(piece) and whole.tell() > MAX_DOCUMENT_BYTES:
+        whole.write(piece)
+        if whole.tell() > MAX_DOCUMENT_BYTES:
             cause = f"is larger than the limit of {MAX_DOCUMENT_BYTES:,} bytes for a file that is read whole"
             raise InputError(cause, remedy="Split it, or save it as JSON lines", path=name)
     return whole.getvalue()

@@ -13,6 +13,8 @@ from dialogentail.formats.limits import MAX_DOCUMENT_BYTES, MAX_JSON_DEPTH, MAX_
 _DECODER = json.JSONDecoder()
 _SPACE = re.compile(r"[\s\ufeff]*")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_RECORD_START = re.compile(r"\n[{\[]")
+_LIST_THEN_LIST = re.compile(r"[^\n]*\]\s*\n\[")
 _CHUNK = 2**16
 
 
@@ -64,7 +66,7 @@ def json_records(text: TextIO, bad_rows: BadRows) -> Iterator[tuple[int, Any]]:
         try:
             yield line, cursor.value()
         except InputError as error:
-            bad_rows.report(error, line)
+            bad_rows.report(error, error.line or line)
             cursor.skip_record()
 
 
@@ -107,7 +109,7 @@ class _Cursor:
 
     def at_line_of_many(self) -> bool:
         """Whether this line is one whole list and the next starts another, as in JSON lines of message lists."""
-        return re.compile(r"[^\n]*\]\s*\n\[").match(self._buffer, self._at) is not None
+        return _LIST_THEN_LIST.match(self._buffer, self._at) is not None
 
     def value(self) -> Any:
         while True:
@@ -116,7 +118,10 @@ class _Cursor:
             except json.JSONDecodeError as error:
                 # No token spans lines, so with a line end after it the fault is not for want of text.
                 if "\n" in self._buffer[error.pos :] or not self._read_more():
-                    raise _explain(error, self.line + error.doc.count("\n", self._at, error.pos)) from None
+                    # Running into the next record, or the end, is the fault of the record that was left open.
+                    left_open = error.pos == len(error.doc) or "\n{" in error.doc[self._at : error.pos + 1]
+                    below = 0 if left_open else error.doc.count("\n", self._at, error.pos)
+                    raise _explain(error, self.line + below) from None
             except (ValueError, RecursionError) as error:
                 raise _explain(error) from None
             else:
@@ -127,7 +132,7 @@ class _Cursor:
 
     def skip_record(self) -> None:
         """Move to the next line that starts with a bracket."""
-        while not (start := re.compile(r"\n[{\[]").search(self._buffer, self._at)):
+        while not (start := _RECORD_START.search(self._buffer, self._at)):
             self.advance(max(len(self._buffer) - self._at - 1, 0))
             if not self._read_more():
                 self.advance(len(self._buffer) - self._at)

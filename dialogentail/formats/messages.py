@@ -1,5 +1,7 @@
 """Turns and histories, from chat messages, lists of texts and transcripts."""
 
+import hashlib
+import json
 import re
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,25 +16,18 @@ from dialogentail.formats.values import Notation, as_text, is_list, unpack
 
 USER, ASSISTANT = "user", "assistant"
 
-_ROLES: Mapping[str, str | None] = (
-    dict.fromkeys(["user", "human", "customer", "client", "prompter"], USER)
-    | dict.fromkeys(
-        ["assistant", "gpt", "chatgpt", "bot", "chatbot", "ai", "model", "agent", "bard", "bing"], ASSISTANT
-    )
-    | dict.fromkeys(["system", "developer", "tool", "function", "functioncall", "toolcall", "observation", "ipython"])
-)
+_ROLES: Mapping[str, str | None] = {
+    **dict.fromkeys(["user", "human", "customer", "client", "prompter"], USER),
+    **dict.fromkeys(["assistant", "gpt", "chatgpt", "bot", "chatbot", "ai", "model", "agent", "bard"], ASSISTANT),
+    **dict.fromkeys(["system", "developer", "tool", "function", "functioncall", "toolcall", "observation", "ipython"]),
+}
 _TEXT_PARTS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 _TURN_SEPARATOR = re.compile(r"\|{3,}|__eou__")
 _SPEAKER_LABEL = re.compile(r"^(user|human|assistant|bot|ai|system): ", re.IGNORECASE | re.MULTILINE)
 
 
-def standard_role(speaker: str, assistant_roles: Sequence[str] = ()) -> str | None:
+def _standard_role(speaker: str, assistant_roles: Sequence[str] = ()) -> str | None:
     """``user`` or ``assistant``; None for system and tool messages; and an unknown speaker's own name."""
-    return _standard_role(speaker, tuple(assistant_roles))
-
-
-@lru_cache(maxsize=1024)
-def _standard_role(speaker: str, assistant_roles: tuple[str, ...]) -> str | None:
     if plain_name(speaker) in map(plain_name, assistant_roles):
         return ASSISTANT
     role = _ROLES.get(plain_name(speaker), speaker)
@@ -44,8 +39,11 @@ def message_turn(
 ) -> Turn | None:
     """The turn in a message, or None if it is not one: a system prompt, a tool's call or result, a bare image."""
     speaker = as_text(columns.value(message, "role"), "role")
-    role = standard_role(speaker, assistant_roles) if speaker else None
-    if (speaker and role is None) or (not speaker and "type" in message and "content" not in columns):
+    if not speaker and (kind := str(message.get("type") or "text")) not in ("text", "message"):
+        # LangChain keeps the role here; OpenAI's Responses API, what an item is in place of a message.
+        speaker = kind if kind in _ROLES else "tool"
+    role = _standard_role(speaker, assistant_roles) if speaker else None
+    if speaker and role is None:
         return None
     content = columns.value(message, "content")
     if isinstance(content, str) and re.match(r"""\[\s*\{\s*["'](type|text)["']""", content):
@@ -106,7 +104,7 @@ def _split(text: str) -> list[Turn]:
     if not _SPEAKER_LABEL.match(text):
         return list(map(Turn, split_turns(text)))
     pieces = _SPEAKER_LABEL.split(text)
-    roles = [standard_role(label) for label in pieces[1::2]]
+    roles = [_standard_role(label) for label in pieces[1::2]]
     # Where nobody else answers the user, "System:" is the dialogue system rather than its prompt.
     system = None if ASSISTANT in roles else ASSISTANT
     spoken = zip(roles, pieces[2::2], strict=True)
@@ -127,3 +125,13 @@ def check_turn_count(count: int) -> None:
     if count > MAX_TURNS:
         cause = f"the conversation has more turns than the limit of {MAX_TURNS:,}"
         raise InputError(cause, remedy="Split it, or check that each conversation has its own conversation_id")
+
+
+def fingerprint(texts: Sequence[str]) -> str:
+    """A conversation_id that is the same wherever these texts are."""
+    return hashlib.sha256(json.dumps(list(texts)).encode()).hexdigest()[:16]
+
+
+def id_without_history(references: Sequence[str], number: int | None) -> str:
+    """A conversation_id for a response with no history, whose hash would make all such responses one conversation."""
+    return fingerprint(references) if references or number is None else str(number)

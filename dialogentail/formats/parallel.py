@@ -7,7 +7,7 @@ from itertools import zip_longest
 from dialogentail.dialogue import Example, Turn
 from dialogentail.errors import InputError
 from dialogentail.formats.files import StrPath, display_name, read_lines
-from dialogentail.formats.messages import split_turns
+from dialogentail.formats.messages import id_without_history, split_turns
 from dialogentail.formats.response_file import split_history
 
 
@@ -22,7 +22,9 @@ def read_parallel(
     for index, (response, *others) in enumerate(_aligned(paths)):
         turns = () if contexts is None else split_history(others.pop(), display_name(contexts), index + 1)
         history = tuple(Turn(piece) for turn in turns for piece in split_turns(turn))
-        yield Example(history, response.strip(), id=index, references=tuple(filter(None, map(str.strip, others))))
+        given = tuple(filter(None, map(str.strip, others)))
+        conversation_id = "" if history else id_without_history(given, index)
+        yield Example(history, response.strip(), id=index, conversation_id=conversation_id, references=given)
 
 
 def _aligned(paths: Sequence[StrPath]) -> Iterator[list[str]]:

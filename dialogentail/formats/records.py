@@ -1,5 +1,6 @@
 """Telling JSON from a table, by content, and opening either as a stream of records."""
 
+import csv
 import io
 import re
 from collections.abc import Iterator
@@ -15,7 +16,8 @@ from dialogentail.formats.json_files import json_records
 from dialogentail.formats.tables.delimited import find_header
 from dialogentail.formats.tables.reading import OLD_EXCEL_MAGIC, PARQUET_MAGIC, ZIP_MAGIC, HeaderTest, Table, open_table
 
-_JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[{\[]|\[\s*\]\s*\Z)')
+_JSON_START = re.compile(r'\s*(\{\s*"|\[\s*([{\[]|"[^"\n]*"\s*,)|\[\s*\]\s*\Z)')
+_COLUMN_NAME = re.compile(r"\w*( \w+){0,2}")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _BINARY_MAGIC = (PARQUET_MAGIC, ZIP_MAGIC, OLD_EXCEL_MAGIC)
 
@@ -34,6 +36,18 @@ def holds_records(head: bytes, is_header: HeaderTest) -> bool:
         return True
     text = decode_head(head)
     return bool(_JSON_START.match(text) or find_header(re.split(r"\r\n?|\n", text), is_header))
+
+
+def seems_to_hold_records(name: str, head: bytes) -> bool:
+    """Whether the suffix says JSON or table, or the first lines look like a table whose columns we do not know."""
+    if format_suffix(name) in (*_JSON_SUFFIXES, ".csv", ".tsv"):
+        return True
+    lines = decode_head(head).splitlines()[:6]
+    for separator in ",\t;":
+        rows = list(csv.reader(lines, delimiter=separator))
+        if len({len(row) for row in rows}) == 1 and len(rows[0]) > 1 and all(map(_COLUMN_NAME.fullmatch, rows[0])):
+            return True
+    return False
 
 
 @contextmanager

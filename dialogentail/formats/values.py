@@ -32,7 +32,7 @@ class Notation:
 
 def is_missing(value: object) -> bool:
     # pandas marks a gap with NaN or with its own NA, which is not imported just to be recognized.
-    return value is None or (isinstance(value, float) and math.isnan(value)) or type(value).__name__ == "NAType"
+    return value is None or (isinstance(value, numbers.Real) and value != value) or type(value).__name__ == "NAType"
 
 
 def is_list(value: object) -> bool:
@@ -42,7 +42,7 @@ def is_list(value: object) -> bool:
 def as_text(value: object, what: str) -> str:
     """Stripped text. Only a true gap is empty: the words "NA" and "None" are text like any other."""
     if isinstance(value, str):
-        return value.strip()
+        return value.strip().rstrip("\0")  # fixed-width exports pad with NULs
     if is_missing(value):
         return ""
     if isinstance(value, numbers.Number):
@@ -58,11 +58,9 @@ def as_name(value: object, what: str) -> str:
 
 
 def as_id(value: object) -> str | int | None:
-    """An id; a plain whole number is one in every format, while ``007`` stays text."""
+    """An id. A plain whole number is an int in every format; ``007``, and what a float cannot hold, stay text."""
     name = as_name(value, "id")
-    if isinstance(value, str) and not re.fullmatch(r"0|[1-9][0-9]{0,14}", name):
-        return name or None
-    return int(name) if name.isdecimal() and len(name) < 19 else name or None
+    return int(name) if re.fullmatch(r"0|[1-9][0-9]{0,14}", name) else name or None
 
 
 def as_texts(values: Iterable[object], what: str, notation: Notation) -> tuple[str, ...]:
@@ -117,6 +115,5 @@ def _rating(value: object, notation: Notation) -> float | None:
             if math.isfinite(value):
                 return float(value)
     raise InputError(
-        f"the rating {reprlib.repr(value)} is not a number",
-        remedy="Write a number, a list such as [4, 5], or N/A; if the column holds no ratings, pass --columns rating=",
+        f"the rating {reprlib.repr(value)} is not a number", remedy="Write a number, a list such as [4, 5], or N/A"
     )

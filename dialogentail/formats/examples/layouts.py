@@ -1,85 +1,86 @@
-"""Whether a record is a response with its history, a whole conversation, or one turn of one."""
+"""What one record holds, going by its keys."""
 
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from functools import lru_cache
 
 from dialogentail.errors import InputError
-from dialogentail.formats.columns import SYNONYMS, Columns, has_field, match_columns, unknown_choices
+from dialogentail.formats.columns import SYNONYMS, Columns, has_field, match_columns, plain_name, unknown_choices
 
 
 class Layout(Enum):
-    RESPONSE = auto()
-    CONVERSATION = auto()
-    TURN = auto()
+    RESPONSE = auto()  # a response with its history
+    CONVERSATION = auto()  # a list of messages
+    TURN = auto()  # one message of a conversation
+    EXCHANGE = auto()  # one numbered question of a conversation, with its answer
 
 
 _SHARED = ("id", "conversation_id", "system", "rating", "references", "persona")
-_CONVERSATION_NAMES = ("conversation dialogue dialog session chat thread",)
 _FIELDS = {
     Layout.RESPONSE: ("response", "history", *_SHARED),
     Layout.CONVERSATION: ("messages", *_SHARED),
     Layout.TURN: ("role", "content", "turn", *_SHARED),
+    Layout.EXCHANGE: ("response", "history", "turn", *_SHARED),
 }
 _SYNONYMS = {
-    Layout.RESPONSE: {**SYNONYMS, "history": SYNONYMS["history"] + SYNONYMS["messages"]},
+    Layout.RESPONSE: {**SYNONYMS, "history": (*SYNONYMS["history"], *SYNONYMS["messages"])},
     # Beside a list of messages, "system" is often the system prompt.
     Layout.CONVERSATION: {**SYNONYMS, "system": (*SYNONYMS["system"][1:], "system")},
-    Layout.TURN: {**SYNONYMS, "conversation_id": SYNONYMS["conversation_id"] + _CONVERSATION_NAMES},
+    Layout.TURN: {
+        **SYNONYMS,
+        "conversation_id": (*SYNONYMS["conversation_id"], "conversation dialogue dialog session chat thread"),
+    },
+    Layout.EXCHANGE: SYNONYMS,
 }
+_ONE_MESSAGE = ("prompt", "query", "question", "user", "usermessage", "userinput")
 
 
-def layout_of(names: Sequence[str], chosen: Mapping[str, str]) -> Layout | None:
-    def has(field: str) -> bool:
-        return has_field(names, field, chosen)
+class Layouts:
+    """Matches records' keys to fields, given the columns that the user has `chosen`. Each set of keys costs once."""
 
-    if has("role") and has("content") and not (has("response") and has("history")):
-        return Layout.TURN
-    if has("response") and not chosen.get("messages"):
-        return Layout.RESPONSE
-    return Layout.CONVERSATION if has("messages") else None
+    def __init__(self, chosen: Mapping[str, str]) -> None:
+        self.chosen = chosen
+        self.layout = lru_cache(256)(self._layout)
+        self.match = lru_cache(256)(self._match)
+        self.match_message = lru_cache(256)(self._match_message)
 
+    def is_header(self, cells: Sequence[str]) -> bool:
+        """Whether a row names the columns of a layout. One known name, such as "Chat", may be a title."""
+        names = tuple(cell.strip() for cell in cells if cell.strip())
+        layout = self.layout(names)
+        if layout is Layout.CONVERSATION and {"messages", "conversations"} & set(names):
+            return True
+        if layout in (Layout.RESPONSE, Layout.CONVERSATION):
+            return sum(has_field(names, field, self.chosen) for field in SYNONYMS) > 1
+        return layout is not None
 
-def is_header(cells: Sequence[str], chosen: Mapping[str, str]) -> bool:
-    """Whether a row names the columns of a layout. A lone "Conversation" or "Response" is more likely a title."""
-    names = [cell.strip() for cell in cells if cell.strip()]
-    if len(names) == 1:
-        return names[0].lower() in ("messages", "conversations") or names[0] == chosen.get("messages")
-    layout = layout_of(names, chosen)
-    if layout is Layout.RESPONSE:
-        return any(has_field(names, field, chosen) for field in ("history", "messages", "references", "persona"))
-    return layout is not None
+    def _layout(self, names: tuple[str, ...]) -> Layout | None:
+        def has(*fields: str) -> bool:
+            return all(has_field(names, field, self.chosen) for field in fields)
 
+        if has("role", "content") and not has("response", "history"):
+            return Layout.TURN
+        if has("response") and not self.chosen.get("messages"):
+            others = [name for name in names if plain_name(name) not in _ONE_MESSAGE]
+            whole_history = "history" in self.chosen or has_field(others, "history", {})
+            numbered = has("history", "conversation_id", "turn")
+            return Layout.EXCHANGE if numbered and not whole_history else Layout.RESPONSE
+        return Layout.CONVERSATION if has("messages") else None
 
-def match_layout(names: Sequence[str], chosen: Mapping[str, str]) -> tuple[Layout, Columns]:
-    """The layout of a record with these keys, and its columns."""
-    return _match_layout(tuple(names), tuple(chosen.items()))
+    def _match(self, names: tuple[str, ...]) -> tuple[Layout, Columns]:
+        layout, chosen = self.layout(names), self.chosen
+        if layout is None:
+            lacking = "content" if has_field(names, "role", chosen) else "response"
+            raise no_such_column(next(iter(unknown_choices(names, chosen)), lacking), names, chosen)
+        columns = match_columns(names, _FIELDS[layout], chosen, _SYNONYMS[layout])
+        # References or a persona are enough for some metrics.
+        optional = not chosen["history"] if "history" in chosen else "references" in columns or "persona" in columns
+        if layout is Layout.RESPONSE and "history" not in columns and not optional:
+            raise no_such_column("history", names, chosen)
+        return layout, columns
 
-
-@lru_cache(maxsize=256)
-def _match_layout(names: tuple[str, ...], choices: tuple[tuple[str, str], ...]) -> tuple[Layout, Columns]:
-    chosen = dict(choices)
-    layout = layout_of(names, chosen)
-    if layout is None:
-        missing = unknown_choices(names, chosen)
-        raise no_such_column(missing[0] if missing else "response", names, chosen)
-    columns = match_columns(names, _FIELDS[layout], chosen, _SYNONYMS[layout])
-    needs_history = chosen.get("history") or not (
-        "history" in chosen or "references" in columns or "persona" in columns
-    )
-    if layout is Layout.RESPONSE and "history" not in columns and needs_history:
-        raise no_such_column("history", names, chosen)
-    return layout, columns
-
-
-def message_columns(names: Sequence[str], chosen: Mapping[str, str]) -> Columns:
-    """The columns of one message in a conversation's list."""
-    return _message_columns(tuple(names), tuple(chosen.items()))
-
-
-@lru_cache(maxsize=256)
-def _message_columns(names: tuple[str, ...], choices: tuple[tuple[str, str], ...]) -> Columns:
-    return match_columns(names, ("role", "content", "id", "system", "rating", "references"), dict(choices))
+    def _match_message(self, names: tuple[str, ...]) -> Columns:
+        return match_columns(names, ("role", "content", "id", "system", "rating", "references"), self.chosen)
 
 
 def no_such_column(field: str, names: Sequence[str], chosen: Mapping[str, str]) -> InputError:
@@ -89,5 +90,5 @@ def no_such_column(field: str, names: Sequence[str], chosen: Mapping[str, str]) 
         return InputError(cause, remedy="Check the spelling")
     remedy = f"Name it with --columns {field}=NAME"
     if field == "response":
-        remedy += "; a chat log needs messages, or role and content"
+        remedy += ", or a chat log's turns with --columns messages=NAME"
     return InputError(f"found no {field} among {listing}", remedy=remedy)

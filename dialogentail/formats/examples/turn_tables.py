@@ -1,60 +1,47 @@
-"""Logs with one row for each turn, whose conversations may be interleaved and out of order."""
+"""Logs with a row for each turn, or each exchange, whose conversations may be interleaved and out of order."""
 
 import logging
-import math
 import pickle
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, suppress
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from itertools import groupby, islice
 from operator import itemgetter
-from typing import Any
 
 from dialogentail.dialogue import Example, Turn
 from dialogentail.errors import InputError
 from dialogentail.formats.bad_rows import BadRows
-from dialogentail.formats.columns import plain_name
-from dialogentail.formats.examples.chat_logs import Details, assistant_examples, read_message
-from dialogentail.formats.examples.layouts import Layout, match_layout
-from dialogentail.formats.examples.options import ReadOptions
+from dialogentail.formats.columns import Columns
+from dialogentail.formats.examples.chat_logs import Message, assistant_examples, read_message
+from dialogentail.formats.examples.fields import Conventions, Details, Record, read_details, response_example
+from dialogentail.formats.examples.layouts import Layout
+from dialogentail.formats.examples.turn_order import TurnRow, by_system, in_order, placed
 from dialogentail.formats.limits import MAX_TURNS
-from dialogentail.formats.messages import ASSISTANT, check_turn_count
-from dialogentail.formats.values import Notation, as_name
+from dialogentail.formats.messages import ASSISTANT, USER, check_turn_count
+from dialogentail.formats.values import as_name
 
 logger = logging.getLogger(__name__)
 
-_ORDER_HINTS = ("turnid", "timestamp", "createdat", "sentat", "time")
-
-
-@dataclass(frozen=True, slots=True)
-class _Row:
-    line: int
-    position: float | None
-    turn: Turn
-    details: Details
-
 
 def turn_table_examples(
-    records: Iterable[tuple[int, Mapping[str, Any]]], notation: Notation, options: ReadOptions, bad_rows: BadRows
+    records: Iterable[tuple[int, Record]], conventions: Conventions, bad_rows: BadRows
 ) -> Iterator[Example]:
     """The examples of each conversation, in the order in which the conversations start."""
-    for number, (name, rows) in enumerate(_grouped(_rows(records, notation, options, bad_rows))):
-        if not name:
-            logger.info("%s: with no conversation_id, its turns are read as one conversation.", bad_rows.name)
+    for number, (name, rows) in enumerate(_grouped(_rows(records, conventions, bad_rows))):
         sound = [row for row in rows if row]
         if len(sound) < len(rows):
             logger.warning("%s: skipped all of conversation %r, whose history has a gap.", bad_rows.name, name)
             continue
         try:
             check_turn_count(len(sound))
-            versions = [_in_order(version) for version in _by_system(sound)]
             if not name:
-                _check_is_one_conversation(sound)
+                _check_ids_differ(sound)
+            versions = [in_order(version) for version in by_system(sound)]
         except InputError as error:
             bad_rows.report(error, error.line or sound[0].line)
             continue
+        if not name:
+            logger.info("%s: with no conversation_id, its turns are read as one conversation.", bad_rows.name)
         for version in versions:
             whole = Details(
                 conversation_id=name,
@@ -65,52 +52,44 @@ def turn_table_examples(
 
 
 def _rows(
-    records: Iterable[tuple[int, Mapping[str, Any]]], notation: Notation, options: ReadOptions, bad_rows: BadRows
-) -> Iterator[tuple[str, _Row | None]]:
+    records: Iterable[tuple[int, Record]], conventions: Conventions, bad_rows: BadRows
+) -> Iterator[tuple[str, TurnRow | None]]:
     """Each turn under its conversation's name; None stands for one that was skipped."""
     named = False
     for line, record in records:
         name = None
         try:
-            layout, columns = match_layout(list(record), options.columns)
-            if layout is not Layout.TURN:
-                raise InputError("this is not a single turn, as the first record is", remedy="Give it role and content")
+            layout, columns = conventions.layouts.match(tuple(record))
+            if layout not in (Layout.TURN, Layout.EXCHANGE):
+                raise InputError("this is not a turn, as the first record is", remedy="Keep one layout in a file")
             named = named or "conversation_id" in columns
             given = as_name(columns.value(record, "conversation_id"), "conversation_id")
             if named and not given:
                 raise InputError("the conversation_id is empty", remedy="Fill it in on every row, merging no cells")
             name = given
-            if message := read_message(record, columns, notation, options):
-                turn, details = message
-                stated = columns.value(record, "turn")
-                position = _position(stated if "turn" in columns else _order_hint(record))
-                if "turn" in columns:
-                    if position is None:
-                        raise InputError(f"the turn {stated!r} is no number or ISO date", remedy="Number every turn")
-                    kept = {columns.by_field["turn"][0]: int(position) if str(stated).isdecimal() else stated}
-                    details = replace(details, extra={**kept, **(details.extra or {})})
-                yield name, _Row(line, position, turn, details)
+            for turn, details in _messages(record, layout, columns, conventions):
+                yield name, placed(TurnRow(line, None, False, turn, details), record, columns)
         except InputError as error:
             bad_rows.report(error, line)
             if name is not None:
                 yield name, None
 
 
-def _order_hint(record: Mapping[str, Any]) -> object:
-    values = {plain_name(name): value for name, value in record.items()}
-    return next((values[name] for name in _ORDER_HINTS if name in values), None)
+def _messages(record: Record, layout: Layout, columns: Columns, conventions: Conventions) -> list[Message]:
+    if layout is Layout.TURN:
+        message = read_message(record, columns, conventions)
+        return [message] if message else []
+    example = response_example(record, columns, conventions, None)
+    if len(example.history) > 1:
+        column = columns.by_field["history"][0]
+        remedy = f"If it is the whole history, pass --columns history={column}"
+        raise InputError(f"{column!r} holds several turns, where one was expected", remedy=remedy)
+    details = read_details(record, columns, conventions.notation)
+    question = [(Turn(text, USER), Details(system=details.system)) for text in example.turns]
+    return [*question, (Turn(example.response, ASSISTANT), details)]
 
 
-def _position(value: object) -> float | None:
-    with suppress(ValueError):
-        return number if math.isfinite(number := float(str(value))) else None
-    with suppress(ValueError):
-        moment = datetime.fromisoformat(str(value))
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    return None
-
-
-def _grouped(rows: Iterable[tuple[str, _Row | None]]) -> Iterator[tuple[str, list[_Row | None]]]:
+def _grouped(rows: Iterable[tuple[str, TurnRow | None]]) -> Iterator[tuple[str, list[TurnRow | None]]]:
     # A conversation is only known to be whole at the end of the file, so the rows wait on disk rather than in memory.
     with closing(sqlite3.connect("", check_same_thread=False)) as spool:
         spool.execute("CREATE TABLE turns (name TEXT, row BLOB)")
@@ -121,35 +100,10 @@ def _grouped(rows: Iterable[tuple[str, _Row | None]]) -> Iterator[tuple[str, lis
             yield name, [pickle.loads(row) for _, row in islice(group, MAX_TURNS + 1)]
 
 
-def _by_system(rows: list[_Row]) -> list[list[_Row]]:
-    """One list for each system that went through the conversation from its start; one in all if they took turns."""
-    versions: dict[str | None, list[_Row]] = {}
+def _check_ids_differ(rows: list[TurnRow]) -> None:
+    seen = set()
     for row in rows:
-        versions.setdefault(row.details.system, []).append(row)
-    if len(versions) > 1 and None not in versions:
-        openings = [_in_order(version)[0] for version in versions.values()]
-        if len({row.turn for row in openings}) == 1 or {row.position for row in openings} in ({0}, {1}):
-            return list(versions.values())
-    return [rows]
-
-
-def _in_order(rows: list[_Row]) -> list[_Row]:
-    if any(row.position is None for row in rows):
-        return rows
-    answered_by: dict[float | None, str | None] = {}
-    for row in rows:
-        system = row.details.system
-        if row.turn.role == ASSISTANT and answered_by.setdefault(row.position, system) != system:
-            remedy = "Give each system its own conversation_id, or name the system on the user's rows too"
-            raise InputError("two systems answer at the same point of a conversation", remedy=remedy, line=row.line)
-    return sorted(rows, key=lambda row: row.position or 0)
-
-
-def _check_is_one_conversation(rows: list[_Row]) -> None:
-    seen: set[tuple[object, ...]] = set()
-    for row in rows:
-        marks = {("id", row.details.id), ("turn", row.turn.role, (row.details.extra or {}).get("turn"))}
-        if marks & seen:
-            cause = "an id or turn number comes twice, but no column tells the conversations apart"
-            raise InputError(cause, remedy="Name it with --columns conversation_id=NAME", line=row.line)
-        seen |= {mark for mark in marks if mark[-1] is not None}
+        if row.details.id is not None and row.details.id in seen:
+            cause = f"the id {row.details.id!r} comes twice, but no column tells the conversations apart"
+            raise InputError(cause, remedy="If the id does, pass --columns conversation_id=id", line=row.line)
+        seen.add(row.details.id)

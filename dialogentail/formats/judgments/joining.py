@@ -8,15 +8,21 @@ from dataclasses import dataclass, replace
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
 from dialogentail.formats.columns import plain_name
+from dialogentail.formats.values import as_id
 
 logger = logging.getLogger(__name__)
+
+_NUMBER_COLUMNS = ("sample_index", "sample", "index")
 
 Key = tuple[str | None, int | str | None]
 
 
 @dataclass(frozen=True, slots=True)
 class Judgment:
-    """The ratings of one response. `index` is as the file has it: a sample's number or, with `by_id`, an id."""
+    """The ratings of one response. `index` is as the file has it: a sample's number or, with `by_id`, an id.
+
+    `line` is None in a pickle.
+    """
 
     system: str | None
     index: int | str
@@ -46,7 +52,7 @@ def join_ratings(examples: Sequence[Example], judgments: Sequence[Judgment], nam
     # Ratings of a further system, such as the ground truth, do no harm once every system here has its own.
     spare = systems <= {system for system, _ in ratings} and all(system not in systems for system, _ in unmatched)
     repeats = _repeats(judgments)
-    faults = {
+    faults: dict[str, Sequence[Key]] = {
         "duplicate ratings": [(judgment.system, judgment.index) for judgment in repeats],
         "ratings that match no response": unmatched,
         "responses with a missing rating": missing,
@@ -71,29 +77,28 @@ def _with_the_examples_systems(judgments: Sequence[Judgment], examples: Sequence
     spellings = {plain_name(system): system for system in systems if plain[plain_name(system)] == 1}
     if systems == {None} and len({judgment.system for judgment in judgments}) == 1:
         return [replace(judgment, system=None) for judgment in judgments]
-    return [
-        replace(judgment, system=spellings.get(plain_name(judgment.system), judgment.system))
-        if judgment.system
-        else judgment
-        for judgment in judgments
-    ]
+    respelled = {one.system: spellings.get(plain_name(one.system), one.system) for one in judgments if one.system}
+    return [replace(judgment, system=respelled.get(judgment.system or "")) for judgment in judgments]
 
 
 def _keys(examples: Sequence[Example], judgments: Sequence[Judgment], name: str) -> list[Key]:
-    """What the judgments call each example."""
+    """What the judgments call each example: by its id, or by its sample's number from 0 or from 1."""
     named = any(judgment.system for judgment in judgments)
     systems = [example.system if named else None for example in examples]
     present = set(systems)
     rated = {(judgment.system, judgment.index) for judgment in judgments if judgment.system in present}
-    indices = {index for _, index in rated if isinstance(index, int)}
-    if any(judgment.by_id for judgment in judgments):
-        by_id: list[Key] = [(system, example.id) for system, example in zip(systems, examples, strict=True)]
-        if rated <= set(by_id) or not all(isinstance(index, int) for _, index in rated):
-            return by_id
     numbers = _sample_numbers(examples)
-    if indices and 0 not in indices and max(indices) <= max(numbers, default=0):
-        cause = "neither the first nor the last sample is rated, so the indices could count from 0 or from 1"
-        raise InputError(cause, remedy="Add a row for the first sample, with N/A as its rating", path=name)
+    count = max(numbers, default=-1) + 1
+    ids: list[Key] = [(system, example.id) for system, example in zip(systems, examples, strict=True)]
+    indices = {index for _, index in rated}
+    fit_ids, fit_samples = rated <= set(ids), all(isinstance(i, int) and i <= count for i in indices)
+    # The column's name decides, unless its values fit only the other reading.
+    if fit_ids if fit_ids != fit_samples else any(judgment.by_id for judgment in judgments):
+        return ids
+    pickled = all(judgment.line is None for judgment in judgments)  # the 2019 pickles count from 1
+    if rated and fit_samples and not indices & {0, count} and not pickled:
+        remedy = f"Add a row with N/A as its rating: for index 0 if they count from 0, for index {count} if from 1"
+        raise InputError("the indices could count from 0 or from 1", remedy=remedy, path=name)
     first = 0 if 0 in indices else 1
     return [(system, number + first) for system, number in zip(systems, numbers, strict=True)]
 
@@ -101,9 +106,10 @@ def _keys(examples: Sequence[Example], judgments: Sequence[Judgment], name: str)
 def _sample_numbers(examples: Sequence[Example]) -> list[int]:
     """Each example's sample, from 0: by its own number if the samples have one, else by its place in its system."""
     several = len({example.system for example in examples}) > 1
-    stated = [[example.extra.get(column) for example in examples] for column in ("sample_index", "sample", "index")]
-    for column in (*stated, [example.id for example in examples]):
-        numbers = [int(str(value)) for value in column if str(value).isdecimal()]
+    stated: list[list[object]] = [[example.extra.get(name) for example in examples] for name in _NUMBER_COLUMNS]
+    stated.append([example.id for example in examples])
+    for column in stated:
+        numbers = [int(str(value)) for value in column if isinstance(as_id(str(value)), int)]
         # Numbers that never recur among several systems count rows, not samples.
         counts_rows = several and len(set(numbers)) == len(numbers)
         if len(numbers) == len(examples) and (first := min(numbers, default=0)) <= 1 and not counts_rows:

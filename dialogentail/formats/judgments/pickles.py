@@ -10,11 +10,7 @@ from typing import Any
 from dialogentail.errors import InputError
 
 _REMEDY = "Save a list of (system, index, rating) tuples, or a CSV file with those columns"
-_NUMPY_FORMATS = {"f2": "e", "f4": "f", "f8": "d", "b1": "?"} | {
-    f"{kind}{size}": code
-    for kind, codes in (("i", "bhiq"), ("u", "BHIQ"))
-    for size, code in zip("1248", codes, strict=True)
-}
+_NUMPY_FORMATS = dict(zip("f2 f4 f8 b1 i1 i2 i4 i8 u1 u2 u4 u8".split(), "efd?bhiqBHIQ", strict=True))  # noqa: SIM905
 # Hashing a key made of tuples that share their parts takes exponential time.
 _HASHING_OPCODES = {"DICT", "SETITEM", "SETITEMS", "ADDITEMS", "FROZENSET"}
 
@@ -27,7 +23,7 @@ def looks_like_pickle(head: bytes) -> bool:
 def load_plain_pickle(data: bytes, name: str) -> Any:
     """The value of a pickle from Python 2 or 3. NumPy's scalars come back as Python's."""
     try:
-        for opcode, argument, _ in pickletools.genops(data):
+        for opcode, argument, _ in pickletools.genops(_Unescaped(data)):
             if opcode.name in _HASHING_OPCODES:
                 raise InputError("the pickle holds a dict, a set or an object such as a DataFrame")
             if opcode.name.endswith("PUT") and int(str(argument)) > len(data):  # it would be allocated
@@ -37,6 +33,13 @@ def load_plain_pickle(data: bytes, name: str) -> Any:
         raise InputError(error.cause, remedy=_REMEDY, path=name) from None
     except Exception as error:  # the pickle module documents that damage can raise anything
         raise InputError(f"is not a whole pickle ({error})", remedy="Get a whole copy", path=name) from error
+
+
+class _Unescaped(io.BytesIO):
+    """Hides backslashes from ``genops``, which would refuse the bytes that they spell in Python 2's strings."""
+
+    def readline(self, size: int | None = -1, /) -> bytes:
+        return super().readline(size).replace(b"\\", b"/")
 
 
 class _Unpickler(pickle.Unpickler):

@@ -5,6 +5,7 @@ import reprlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from dialogentail.dialogue import Example
@@ -24,7 +25,8 @@ _SYNONYMS = {
     "rating": SYNONYMS["rating"],
     "rater": ("rater rater_id annotator annotator_id judge worker worker_id",),
 }
-_REMEDY = "Give each rating a system, an index and a rating"
+_PADDED_NUMBER = re.compile(r"^\s*0{0,15}(\d+)(\.0*)?\s*$")
+_REMEDY = "Give each a system, an index and a rating, under those names in a table"
 
 
 def read_judgments(path: StrPath) -> list[Judgment]:
@@ -39,7 +41,7 @@ def read_judgments(path: StrPath) -> list[Judgment]:
             notation = Notation(decimal_comma=bool(table and table.decimal_comma))
             for line, item in records.items:
                 try:
-                    judgments.append(replace(_judgment(item, notation), line=line))
+                    judgments.append(_judgment(item, notation, line))
                 except InputError as error:
                     bad_rows.report(error, line)
     return judgments
@@ -47,14 +49,20 @@ def read_judgments(path: StrPath) -> list[Judgment]:
 
 def _is_header(cells: Sequence[str]) -> bool:
     try:
-        columns = _columns(cells)
+        return not _lacking(_columns(tuple(cells)))
     except InputError:
         return True  # an ambiguous header is still the header, and is reported with the first row
-    return "rating" in columns and ("index" in columns or "id" in columns)
 
 
-def _columns(names: Sequence[str]) -> Columns:
+@lru_cache(maxsize=256)
+def _columns(names: tuple[str, ...]) -> Columns:
     return match_columns(names, _SYNONYMS, {}, _SYNONYMS)
+
+
+def _lacking(columns: Columns) -> str | None:
+    if "rating" not in columns:
+        return "rating"
+    return None if "index" in columns or "id" in columns else "index"
 
 
 def _pickled(items: Any, name: str) -> list[Judgment]:
@@ -72,20 +80,22 @@ def _pickled(items: Any, name: str) -> list[Judgment]:
     return judgments
 
 
-def _judgment(item: Any, notation: Notation) -> Judgment:
+def _judgment(item: Any, notation: Notation, line: int | None = None) -> Judgment:
     if isinstance(item, list | tuple) and len(item) == 3:
         item = dict(zip(("system", "index", "rating"), item, strict=True))
     if not isinstance(item, dict):
         raise InputError(f"{reprlib.repr(item)} is not (system, index, rating)", remedy=_REMEDY)
-    columns = _columns(list(item))
+    try:
+        columns = _columns(tuple(item))
+    except InputError as error:
+        raise InputError(error.cause, remedy="Rename or remove one") from None
+    if lacking := _lacking(columns):
+        raise InputError(f"found no {lacking} among {reprlib.repr(list(item))}", remedy=_REMEDY)
     by_id = "index" not in columns
-    for field in ("rating", "id" if by_id else "index"):
-        if field not in columns:
-            raise InputError(
-                f"found no {'index' if field == 'id' else field} among {reprlib.repr(list(item))}", remedy=_REMEDY
-            )
     stated = columns.value(item, "id" if by_id else "index")
-    index = as_id(re.sub(r"^\s*0*(\d+)(\.0*)?\s*$", r"\1", stated) if isinstance(stated, str) and not by_id else stated)
+    if isinstance(stated, str) and not by_id:
+        stated = _PADDED_NUMBER.sub(r"\1", stated)
+    index = as_id(stated)
     if index is None or not (by_id or isinstance(index, int)):
         raise InputError(f"the index {reprlib.repr(stated)} is not a whole number", remedy="Count from 0 or from 1")
     return Judgment(
@@ -94,6 +104,7 @@ def _judgment(item: Any, notation: Notation) -> Judgment:
         ratings=as_ratings(columns.values(item, "rating"), notation),
         rater=as_name(columns.value(item, "rater"), "rater"),
         by_id=by_id,
+        line=line,
     )
 
 

@@ -74,7 +74,7 @@ def open_table(
 
 
 def _table(rows: Iterator[tuple[int, list[str]]], bad_rows: BadRows, separator: str | None) -> Table:
-    stripped = ((line, [cell.strip().strip("\0") for cell in cells]) for line, cells in rows)
+    stripped = ((line, [cell.strip().rstrip("\0") for cell in cells]) for line, cells in rows)
     filled = ((line, cells) for line, cells in stripped if any(cells))
     line, header = next(filled, (None, []))
     while header and not header[-1]:

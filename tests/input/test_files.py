@@ -1,0 +1,159 @@
+import gzip
+import io
+import os
+import stat
+import sys
+from pathlib import Path
+
+import pytest
+
+from dialogentail.errors import InputError
+from dialogentail.formats.examples import ReadOptions, read_examples
+from dialogentail.formats.files import atomic_folder, atomic_path, cache_dir, read_lines, write_text
+from dialogentail.formats.limits import MAX_LINE_LENGTH
+
+LINES = ["It’s a café…", "", "CAFÉ’S “naïve” €5"]
+
+
+def texts(path):
+    return [line for _, line in read_lines(path)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32", "cp1252"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_encodings_and_line_ends_change_nothing(save, encoding, line_end, pack):
+    assert texts(save(pack(line_end.join(LINES).encode(encoding)))) == LINES
+
+
+def test_windows_1252_that_shows_late(save):
+    assert texts(save(b"plain\n" * 50_000 + "it’s a café".encode("cp1252")))[-1] == "it’s a café"
+
+
+def test_reading_as_windows_1252_is_said(save, caplog):
+    caplog.set_level("INFO", "dialogentail")
+    texts(save("привет".encode("cp1251")))
+    assert "read as Windows-1252" in caplog.text
+
+
+def test_only_line_ends_end_a_line(save):
+    assert texts(save("a\u2028b\x0cc\x85d\n")) == ["a\u2028b\x0cc\x85d"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (gzip.compress(bytes(range(32, 127)) * 50)[:60], "cut short"),
+        ("hello".encode("utf-16")[:-1], "cut short"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\xff\xfe", "not a text file"),
+        (gzip.compress(b"a" * (MAX_LINE_LENGTH + 1), 1), "1: the line is longer than the limit"),
+    ],
+    ids=["gzip", "utf-16", "image", "long line"],
+)
+def test_unreadable_files_are_named(save, content, cause):
+    with pytest.raises(InputError, match=f"broken:.*{cause}"):
+        texts(save(content, "broken"))
+
+
+@pytest.mark.parametrize("name", ["missing.txt", "."])
+def test_a_path_that_is_no_file(tmp_path, name):
+    with pytest.raises(InputError, match="cannot be read"):
+        texts(tmp_path / name)
+
+
+class Trickle(io.RawIOBase):
+    """A pipe that gives a few bytes at a time."""
+
+    def __init__(self, content):
+        self.source = io.BytesIO(content)
+
+    def readable(self):
+        return True
+
+    def readinto(self, buffer):
+        return self.source.readinto(memoryview(buffer)[:3])
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize(
+    "name", ["responses.jsonl", "responses.csv", "responses.xlsx", "responses.parquet", "response_file.txt"]
+)
+def test_stdin_is_recognized_by_content(data, monkeypatch, name, pack):
+    options = ReadOptions(generator_types=["a", "b"] if name.endswith(".txt") else None)
+    stdin = io.TextIOWrapper(io.BufferedReader(Trickle(pack((data / name).read_bytes()))))
+    monkeypatch.setattr(sys, "stdin", stdin)
+    assert list(read_examples("-", options)) == list(read_examples(data / name, options))
+    assert not stdin.closed
+
+
+@pytest.mark.parametrize(
+    ("start", "row"),
+    [
+        (b"", b'{"history": "a", "response": "b"}\n'),
+        (b"[", b'{"history": "a", "response": "b"},'),
+        (b"history,response\n", b"a,b\n"),
+    ],
+)
+def test_the_first_example_comes_before_the_file_is_read(monkeypatch, start, row):
+    source = io.BytesIO(start + row * 500_000)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(source))
+    assert next(read_examples("-")).response == "b"
+    assert source.tell() < 300_000
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    write_text(tmp_path / "out.txt", "old")
+
+    def fail():
+        with atomic_path(tmp_path / "out.txt") as scratch:
+            scratch.write_text("half")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fail()
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out.txt": "old"}
+
+
+def test_writing_keeps_links_and_permissions(tmp_path):
+    (tmp_path / "private").touch(0o600)
+    (tmp_path / "link").symlink_to("private")
+    write_text(tmp_path / "link", "new")
+    assert (tmp_path / "private").read_text() == "new"
+    assert stat.S_IMODE((tmp_path / "private").stat().st_mode) == 0o600
+
+
+def test_a_pipe_is_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with atomic_path(tmp_path / "pipe") as scratch:
+        assert scratch == tmp_path / "pipe"
+    assert (tmp_path / "pipe").is_fifo()
+
+
+@pytest.mark.parametrize(("name", "cause"), [(".", "is a folder"), ("file/below", "cannot be written")])
+def test_places_that_cannot_be_written(tmp_path, name, cause):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match=cause):
+        write_text(tmp_path / name, "text")
+
+
+def fill(folder, files, *, fail=False):
+    with atomic_folder(folder) as scratch:
+        for name, text in files.items():
+            write_text(scratch / name, text)
+        if fail:
+            raise KeyboardInterrupt
+
+
+def test_a_folder_appears_whole_and_spares_other_files(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        fill(tmp_path / "model", {"weights": "half"}, fail=True)
+    assert not any(tmp_path.iterdir())
+    fill(tmp_path / "model", {"weights": "old", "notes": "mine", "vocabulary/old": "old"})
+    fill(tmp_path / "model", {"weights": "new", "vocabulary/new": "new"})
+    found = {str(path.relative_to(tmp_path)): path.read_text() for path in tmp_path.rglob("*") if path.is_file()}
+    assert found == {"model/weights": "new", "model/notes": "mine", "model/vocabulary/new": "new"}
+
+
+def test_the_cache_folder_can_be_chosen(monkeypatch):
+    monkeypatch.setenv("DIALOGENTAIL_CACHE", "~/scores")
+    assert cache_dir() == Path.home() / "scores"
