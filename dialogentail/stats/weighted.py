@@ -89,6 +89,7 @@ def _untied_pairs(levels: Levels, weights: Floats) -> Floats:
 def _inversions(levels: Levels, weights: Floats) -> Floats:
     """The pairs in which the earlier row has the higher level, each counted at the highest bit where they differ."""
     total = np.zeros(weights.shape[1])
+    counts = weights.astype(np.int32)  # running sums take most of the time, and whole numbers halve it
     for bit in range(int(levels.max()).bit_length()):
         higher_bits = levels >> (bit + 1)
         order = np.argsort(higher_bits, kind="stable")
@@ -96,7 +97,7 @@ def _inversions(levels: Levels, weights: Floats) -> Floats:
         ones, zeros = order[is_one], order[~is_one]
         # A zero is inverted with the ones before it that share its higher bits: a slice of `ones`.
         start, stop = np.searchsorted(higher_bits[ones], higher_bits[zeros]), is_one.cumsum()[~is_one]
-        running = np.zeros((len(ones) + 1, weights.shape[1]))
-        np.cumsum(weights[ones], axis=0, out=running[1:])
-        total += _dot(weights[zeros], running[stop] - running[start])
+        running = np.zeros((len(ones) + 1, weights.shape[1]), dtype=np.int32)
+        np.cumsum(counts[ones], axis=0, dtype=np.int32, out=running[1:])
+        total += np.einsum("ij,ij->j", counts[zeros], running[stop] - running[start], dtype=np.float64)
     return total

@@ -1,0 +1,94 @@
+"""Score responses, correlate the scores with human ratings, and draw the plots of Dziri et al. (2019)."""
+
+import argparse
+import logging
+import math
+from pathlib import Path
+
+from dialogentail.cli.input_flags import add_input_flags, read_options
+from dialogentail.cli.metric_flags import add_metric_flags, metric_options
+from dialogentail.cli.statistics_flags import add_statistics_flags
+from dialogentail.evaluation import EVALUATED_METRICS, PAPER_TURNS
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("data").add_argument
+    add(
+        "--response_file",
+        metavar="SOURCE",
+        help="a path, a URL, reddit (the default), opensubtitles, demo, or a rated set such as grade-convai2",
+    )
+    add("--human_judgment", metavar="SOURCE", help="ratings to join to the responses: a pickle, CSV or JSON, or a URL")
+    add(
+        "--rating_scale",
+        type=_rising_pair,
+        metavar="LOW,HIGH",
+        help="the lowest and highest possible rating (default: the set's, or the usual scale that fits)",
+    )
+    add(
+        "--rating_cuts",
+        type=_cuts,
+        default="1,2",
+        metavar="A,B",
+        help="on a scale of 0 to 3, a rating counts as neutral from A and entailment from B (default: %(default)s)",
+    )
+    add_input_flags(parser)
+    add_metric_flags(parser, default_metrics=",".join(EVALUATED_METRICS))
+    parser.set_defaults(last_turns=PAPER_TURNS)
+
+    add = parser.add_argument_group("files").add_argument
+    add(
+        "--plots_dir",
+        "--plot_dir",
+        type=Path,
+        default="plots",
+        metavar="DIR",
+        help="for the plots, scores.csv and results.json (default: ./plots)",
+    )
+    add("--plot_format", choices=["pdf", "png", "svg"], default="pdf", help="(default: %(default)s)")
+    add("--report", type=Path, metavar="FILE.html", help="also write one page with the tables, plots and conversations")
+    add_statistics_flags(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from dialogentail.evaluation.job import Outputs, evaluate
+    from dialogentail.evaluation.results import Settings
+    from dialogentail.evaluation.source import load_responses
+    from dialogentail.report.json_text import format_json
+    from dialogentail.report.sections import format_sections
+    from dialogentail.report.terminal import format_count
+
+    done = evaluate(
+        load_responses(args.response_file, args.human_judgment, read_options(args)),
+        args.metrics,
+        metric_options(args),
+        Settings(
+            rating_cuts=args.rating_cuts, rating_scale=args.rating_scale, resamples=args.resamples, seed=args.seed
+        ),
+        Outputs(args.plots_dir, args.plot_format, args.report),
+        cache=not args.no_cache,
+    )
+    print(format_json(done.results) if args.json else format_sections(done.sections, args.table), flush=True)
+    logger.info("Wrote scores.csv, results.json and %s in %s", format_count(len(done.plots), "plot"), args.plots_dir)
+    if args.report:
+        logger.info("Wrote %s", args.report)
+    return 0
+
+
+def _rising_pair(text: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, text.split(","))
+    except ValueError:
+        low = high = math.nan
+    if not -math.inf < low < high < math.inf:
+        raise argparse.ArgumentTypeError(f"expected two numbers, the lower first, such as 1,2.5; not {text!r}")
+    return low, high
+
+
+def _cuts(text: str) -> tuple[float, float]:
+    low, high = _rising_pair(text)
+    if low < 0 or high > 3:
+        raise argparse.ArgumentTypeError(f"cuts are on a scale of 0 to 3, whatever the ratings' own; not {text!r}")
+    return low, high

@@ -1,0 +1,157 @@
+"""The kinds of plot. Each takes plain numbers and returns a figure."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from dialogentail.report.style import BLUE, GREY, INK, canvas, plain_label
+from dialogentail.stats.bootstrap import Floats, Interval
+
+Estimate = tuple[float, Interval | None]
+
+_JITTER = 0.1
+
+
+@dataclass(frozen=True)
+class Category:
+    name: str
+    colour: str = BLUE
+    n: int | None = None
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A value against categories. Laid `horizontal`, the categories run down the side, with room for long names."""
+
+    categories: Sequence[Category]
+    title: str
+    value_label: str
+    category_label: str = ""
+    horizontal: bool = False
+
+    def xy(self, positions: Sequence[float], values: Sequence[float]) -> tuple[Sequence[float], Sequence[float]]:
+        return (values, positions) if self.horizontal else (positions, values)
+
+
+def box_plot(layout: Layout, groups: Sequence[Floats]) -> Figure:
+    """Quartiles, with whiskers to the last value within 1.5 times their range, and a diamond at the mean."""
+    with _categorical(layout) as (figure, axes):
+        line = {"color": INK, "linewidth": 0.7}
+        drawn = axes.boxplot(
+            [group[np.isfinite(group)] for group in groups],
+            positions=range(len(groups)),
+            orientation="horizontal" if layout.horizontal else "vertical",
+            widths=0.55,
+            manage_ticks=False,
+            patch_artist=True,
+            showmeans=True,
+            boxprops={"edgecolor": INK, "linewidth": 0.7},
+            whiskerprops=line,
+            capprops=line,
+            medianprops={**line, "linewidth": 1.3, "solid_capstyle": "butt"},
+            meanprops={"marker": "D", "ms": 3.2, "mfc": "white", "mec": INK, "mew": 0.6},
+            flierprops={"marker": "o", "ms": 2.2, "mfc": GREY, "mew": 0},
+        )
+        for box, category in zip(drawn["boxes"], layout.categories, strict=True):
+            box.set_facecolor((category.colour, 0.65))
+    return figure
+
+
+def line_plot(layout: Layout, means: Sequence[Estimate | None]) -> Figure:
+    """Each category's mean and its interval, joined by a line."""
+    with _categorical(replace(layout, value_label=f"{layout.value_label}\n(mean, 95% interval)")) as (figure, axes):
+        points = {position: mean[0] for position, mean in enumerate(means) if mean}
+        axes.plot(*layout.xy(list(points), list(points.values())), color=GREY, linewidth=0.8)
+        _draw_estimates(axes, layout, means)
+    return figure
+
+
+def forest_plot(layout: Layout, estimates: Sequence[Estimate | None]) -> Figure:
+    """Each category's estimate and its interval, set against zero."""
+    with _categorical(layout) as (figure, axes):
+        axes.plot(*layout.xy([-1, len(estimates)], [0, 0]), color=GREY, linewidth=0.8)
+        _draw_estimates(axes, layout, estimates)
+    return figure
+
+
+def bar_plot(layout: Layout, counts: Sequence[int]) -> Figure:
+    with _categorical(layout) as (figure, axes):
+        bars = axes.bar(range(len(counts)), counts, width=0.6, color=[each.colour for each in layout.categories])
+        axes.bar_label(bars, [f"{count:,} ({count / max(sum(counts), 1):.0%})" for count in counts], padding=2)
+        _count_axis(axes, max(counts))
+    return figure
+
+
+def grouped_bar_plot(layout: Layout, counts: Mapping[Category, Sequence[int]], legend_title: str) -> Figure:
+    """Over each of the layout's categories, a bar for each key of `counts`."""
+    with _categorical(layout, height=2.9) as (figure, axes):
+        width = 0.8 / len(counts)
+        for index, (series, heights) in enumerate(counts.items()):
+            positions = np.arange(len(heights)) - 0.4 + width * (index + 0.5)
+            bars = axes.bar(positions, heights, width=width, color=series.colour, label=series.name)
+            axes.bar_label(bars, padding=1.5, fontsize=7)
+        _count_axis(axes, max(max(heights) for heights in counts.values()))
+        figure.legend(
+            title=legend_title, loc="outside lower center", ncols=len(counts), handlelength=1, columnspacing=1.2
+        )
+    return figure
+
+
+def regression_plot(ratings: Floats, scores: Floats, *, title: str, note: str, x_label: str, y_label: str) -> Figure:
+    """Scores against ratings. The dots are jittered so that equal ratings show; the line is fitted without that."""
+    kept = np.isfinite(ratings) & np.isfinite(scores)
+    x, y = ratings[kept], scores[kept]
+    with canvas(height=2.8) as (figure, axes):
+        jittered = x + np.random.default_rng(0).uniform(-_JITTER, _JITTER, len(x))
+        alpha = float(np.clip(10 / np.sqrt(len(x) + 1), 0.05, 0.7))
+        axes.scatter(jittered, y, s=9, color=BLUE, alpha=alpha, linewidths=0, rasterized=len(x) > 5000)
+        if len(x) > 2 and np.ptp(x) > 0:
+            axes.plot(*np.polynomial.Polynomial.fit(x, y, deg=1).linspace(2), color=INK, linewidth=1.3)
+        axes.set(xlabel=x_label, ylabel=y_label)
+        axes.set_title(title, pad=16)
+        axes.annotate(note, (0, 1), (0, 5), xycoords="axes fraction", textcoords="offset points", fontsize=7)
+        axes.grid(axis="y")
+    return figure
+
+
+@contextmanager
+def _categorical(layout: Layout, height: float = 2.5) -> Iterator[tuple[Figure, Axes]]:
+    count = len(layout.categories)
+    names = [plain_label(each.name) + ("" if each.n is None else f"\nn = {each.n:,}") for each in layout.categories]
+    width = 3.4
+    if layout.horizontal:
+        # Long names widen the figure rather than squeeze the data.
+        width, height = max(width, 2.5 + 0.06 * max(map(len, names))), min(0.95 + 0.27 * count, 30)
+    with canvas(width, height) as (figure, axes):
+        yield figure, axes
+        axes.set_title(layout.title)
+        along, across = (axes.yaxis, axes.xaxis) if layout.horizontal else (axes.xaxis, axes.yaxis)
+        along.set_ticks(range(count), names)
+        along.set_tick_params(length=0, pad=5)
+        along.set_label_text(layout.category_label)
+        across.set_label_text(layout.value_label)
+        across.grid(True)
+        if layout.horizontal:
+            axes.set_ylim(count - 0.5, -0.5)
+        else:
+            axes.set_xlim(-0.5, count - 0.5)
+
+
+def _draw_estimates(axes: Axes, layout: Layout, estimates: Sequence[Estimate | None]) -> None:
+    for position, (category, estimate) in enumerate(zip(layout.categories, estimates, strict=True)):
+        if estimate:
+            value, interval = estimate
+            if interval:
+                ends = layout.xy([position, position], [interval.low, interval.high])
+                axes.plot(*ends, color=category.colour, linewidth=1.6)
+            axes.plot(*layout.xy([position], [value]), marker="o", ms=6, color=category.colour, mec="white", mew=0.8)
+
+
+def _count_axis(axes: Axes, tallest: int) -> None:
+    axes.set_ylim(0, 1.12 * max(tallest, 1))
+    axes.yaxis.set_major_locator(MaxNLocator(nbins=5, steps=[1, 2, 5, 10], integer=True))
