@@ -1,8 +1,10 @@
 """An argument parser that takes each flag as ``--snake_case`` and as ``--kebab-case``, and value types for it."""
 
 import argparse
+import math
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 
@@ -36,3 +38,10 @@ def non_negative_int(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"expected a whole number, 0 or more, not {text!r}")
     return int(text)
+
+
+def positive_float(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a number above 0, not {text!r}")

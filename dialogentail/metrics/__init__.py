@@ -9,7 +9,7 @@ from dialogentail.metrics.base import Metric, MetricOptions
 # Classes are named, not imported, so that listing the metrics does not load torch.
 METRICS = {
     "coherence": "coherence:Coherence",
-    "coherence_large": "coherence_large:CoherenceLarge",
+    "coherence_large": "coherence:CoherenceLarge",
     "entailment": "entailment:Entailment",
     "consistency": "consistency:Consistency",
     "semantic_similarity": "semantic:Similarity",

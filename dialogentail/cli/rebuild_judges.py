@@ -1,0 +1,35 @@
+"""Rebuild the two shipped judges from public data, into DIR/coherence and DIR/coherence_large.
+
+It needs a GPU to finish in good time. Run it again after an interruption, and it goes on from the last whole step.
+"""
+
+import argparse
+from pathlib import Path
+
+from dialogentail.cli import run_command
+from dialogentail.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--output_dir", type=Path, default=Path("runs/judges"), metavar="DIR", help="default: runs/judges")
+    add("--permissive_only", action="store_true", help="use only the corpora known to allow commercial use")
+    add("--share", type=float, default=1.0, help="use this share of the data, for a trial run (default: 1)")
+    add("--seed", type=int, default=0, help="default: 0")
+    add("--device", default="auto", help="auto (default), cpu, cuda, cuda:N or mps")
+
+
+def run(args: argparse.Namespace) -> int:
+    from dialogentail.models.device import pick_device
+    from dialogentail.train.judge.recipe import Build
+
+    if not 0 < args.share <= 1:
+        raise InputError(f"--share is {args.share}", remedy="Give a number above 0 and at most 1")
+    build = Build(args.output_dir, pick_device(args.device), args.seed, args.permissive_only, args.share)
+    build.run()
+    print(build.small.path, build.large.path, sep="\n")
+    return 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(run_command("rebuild_judges", None, prog="training/judge.sh"))

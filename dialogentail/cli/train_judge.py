@@ -1,0 +1,75 @@
+"""Adapt the coherence judge to your own rated rows, and report the cross-validated correlation before and after.
+
+Score with the result by giving --coherence_model DIR to any command.
+"""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dialogentail.cli.input_flags import add_input_flags, read_options
+from dialogentail.cli.parser import non_negative_int, positive_float, positive_int
+from dialogentail.errors import InputError
+
+if TYPE_CHECKING:
+    from dialogentail.train.judge.adapt import Agreement
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="rows with a history, a response and a rating (higher is better), or a rated set")
+    add("--output_dir", type=Path, required=True, metavar="DIR", help="where to write the adapted judge")
+    add("--overwrite", action="store_true", help="replace a judge that is already in DIR")
+    add("--human_judgment", metavar="FILE", help="the ratings, if they are in a file of their own")
+    add("--coherence_model", metavar="DIR", help="the judge to start from (default: the one that ships)")
+    add("--folds", type=positive_int, default=5, help="folds of whole conversations (default: 5)")
+    add("--epochs", type=positive_int, default=3, help="default: 3")
+    add("--batch_size", type=positive_int, default=16, help="default: 16")
+    add("--learning_rate", type=positive_float, default=1e-4, help="default: 1e-4")
+    add("--seed", type=non_negative_int, default=0, help="default: 0")
+    add("--device", default="auto", help="auto (default), cpu, cuda, cuda:N or mps")
+    add("--json", action="store_true", help="print the correlations as JSON")
+    add_input_flags(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from dialogentail.datasets.sources import load_source
+    from dialogentail.models.device import pick_device
+    from dialogentail.models.judge.folder import DESCRIPTION, SMALL_JUDGE, JudgeFolder
+    from dialogentail.report.json_text import format_json
+    from dialogentail.train.judge.adapt import Adaptation
+    from dialogentail.train.judge.loop import Schedule
+
+    folder = args.output_dir.expanduser()
+    if folder.is_file():
+        raise InputError("is a file", remedy="Name a folder to write", path=folder)
+    if (folder / DESCRIPTION).exists() and not args.overwrite:
+        raise InputError("already holds a judge", remedy="Add --overwrite, or name another folder", path=folder)
+    rated = load_source(args.file, read_options(args), args.human_judgment)
+    start = JudgeFolder.read(args.coherence_model or SMALL_JUDGE)
+    schedule = Schedule(args.epochs, args.batch_size, args.learning_rate)
+    adaptation = Adaptation(start, rated, schedule, pick_device(args.device), args.seed)
+    agreement = adaptation.cross_validate(args.folds)
+    adaptation.write(folder)
+    if args.json:
+        print(format_json({"folds": args.folds, "model_labelled": rated.model_labelled, **vars(agreement)}))
+    else:
+        ratings = "model-labelled ratings" if rated.model_labelled else "ratings"
+        print(f"Correlation with the {ratings}, cross-validated in {args.folds} folds\n\n{_table(agreement)}\n")
+        print(f"Score with the adapted judge by adding --coherence_model {folder}")
+    return 0
+
+
+def _table(agreement: "Agreement") -> str:
+    from dialogentail.report.terminal import format_estimate, format_table
+    from dialogentail.stats.correlation import Correlation
+
+    rows: list[list[object]] = []
+    for name, result in vars(agreement).items():
+        if isinstance(result, Correlation):
+            rows.append(
+                [name, result.n, *(format_estimate(r.value, r.interval) for r in (result.spearman, result.pearson))]
+            )
+        else:
+            rows.append([name, None, result.reason, None])
+    return format_table(rows, ["judge", "rows", "Spearman", "Pearson"])

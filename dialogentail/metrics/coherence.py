@@ -1,0 +1,49 @@
+"""Does the reply make sense after its history? Our two judges, which need no reference."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from dialogentail.dialogue import Example
+from dialogentail.formats.files import StrPath
+from dialogentail.metrics.base import MetricOptions, Row
+from dialogentail.metrics.turns import part_names, parts
+from dialogentail.models.judge.folder import LARGE_JUDGE, SMALL_JUDGE, JudgeFolder
+
+if TYPE_CHECKING:
+    from dialogentail.models.judge.panel import Panel
+
+
+class _Judged:
+    def __init__(self, name: str, folder: StrPath, options: MetricOptions) -> None:
+        self._folder, self._options = JudgeFolder.read(folder), options
+        self.columns = tuple(part_names(name, options.last_turns))
+        self.settings = {"judge": self._folder.identity} | ({"precision": "fast"} if options.fast else {})
+
+    def score(self, examples: Sequence[Example]) -> list[Row]:
+        rows: list[Row] = [dict.fromkeys(self.columns) for _ in examples]
+        if scorable := list(parts(examples, self.columns)):
+            scores = self._panel.coherence([(turns, examples[index].response) for index, _, turns in scorable])
+            for (index, column, _), score in zip(scorable, scores.tolist(), strict=True):
+                rows[index][column] = score
+        return rows
+
+    @cached_property
+    def _panel(self) -> "Panel":
+        from dialogentail.models.judge.panel import Panel
+
+        return Panel(self._folder, self._options.device, self._options.fast)
+
+
+class Coherence(_Judged):
+    """From 0 to 1, by the small judge or by one adapted from it."""
+
+    def __init__(self, options: MetricOptions) -> None:
+        super().__init__("coherence", options.coherence_model or SMALL_JUDGE, options)
+
+
+class CoherenceLarge(_Judged):
+    """From 0 to 1, by the large judge that the small one learned from."""
+
+    def __init__(self, options: MetricOptions) -> None:
+        super().__init__("coherence_large", LARGE_JUDGE, options)

@@ -1,0 +1,1 @@
+"""Our own coherence judges: hub encoders plus the differences that we trained."""

@@ -1,0 +1,65 @@
+"""A judge on disk: ``judge.json`` and one safetensors file for each member. Reading it does not import torch."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from dialogentail.errors import InputError
+from dialogentail.formats.files import StrPath, write_text
+from dialogentail.formats.json_files import read_json
+from dialogentail.models.fingerprint import identify
+
+FORMAT_VERSION = 1
+DESCRIPTION = "judge.json"
+SMALL_JUDGE = Path(__file__).parent / "weights" / "coherence"
+LARGE_JUDGE = Path(__file__).parent / "weights" / "coherence_large"
+
+
+@dataclass(frozen=True)
+class Base:
+    """The lowest `layers` layers of the encoder at `source`, a hub name with its revision or a folder."""
+
+    source: str
+    layers: int
+
+
+@dataclass(frozen=True)
+class JudgeFolder:
+    """Each member gives one logit for each of `outputs`, and the judge's logits are the members' means."""
+
+    path: Path
+    bases: tuple[Base, ...]
+    outputs: tuple[str, ...]
+
+    @classmethod
+    def read(cls, folder: StrPath) -> Self:
+        path = Path(folder).expanduser()
+        remedy = "Name a folder that `dialogentail train judge` wrote"
+        if not (path / DESCRIPTION).is_file():
+            raise InputError(f"is not a folder with a {DESCRIPTION}", remedy=remedy, path=path)
+        match read_json(path / DESCRIPTION):
+            case {"format_version": int(version)} if version > FORMAT_VERSION:
+                cause = f"is a judge of format {version}, and this release reads up to {FORMAT_VERSION}"
+                raise InputError(cause, remedy="Upgrade dialogentail", path=path)
+            case {"format_version": 1, "bases": [_, *_] as bases, "outputs": ["coherence", *_] as outputs} if all(
+                map(_is_base, bases)
+            ):
+                return cls(path, tuple(Base(base["source"], base["layers"]) for base in bases), tuple(outputs))
+        raise InputError("does not describe a judge", remedy=remedy, path=path / DESCRIPTION)
+
+    def write_description(self) -> None:
+        bases = [asdict(base) for base in self.bases]
+        description = {"format_version": FORMAT_VERSION, "bases": bases, "outputs": self.outputs}
+        write_text(self.path / DESCRIPTION, json.dumps(description, indent=2) + "\n")
+
+    def weights(self, member: int) -> Path:
+        return self.path / f"member{member}.safetensors"
+
+    @property
+    def identity(self) -> str:
+        return identify(self.path, (DESCRIPTION, "member*.safetensors"))
+
+
+def _is_base(value: object) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("source"), str) and isinstance(value.get("layers"), int)

@@ -1,0 +1,58 @@
+"""Scores with all the members of a judge."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from dialogentail.dialogue import LABELS
+from dialogentail.models.batching import prepared_ahead
+from dialogentail.models.encoder import Encoder
+from dialogentail.models.judge.folder import JudgeFolder
+from dialogentail.models.judge.member import MAX_REPLY_WORDS, MAX_TOKENS, MAX_TURNS, Member
+from dialogentail.models.nli import Pair
+from dialogentail.models.pairs import recent_turns
+from dialogentail.text import normalize
+
+
+class Panel:
+    """Gives coherence and, if the judge has the three labels among its outputs, serves as an `NliModel`."""
+
+    def __init__(self, folder: JudgeFolder, device: str = "auto", fast: bool = False) -> None:
+        self._outputs = folder.outputs
+        self._members = [Member.load(folder, index) for index in range(len(folder.bases))]
+        self._encoders = [Encoder(member.encoder, device, fast) for member in self._members]
+
+    def coherence(self, pairs: Sequence[Pair]) -> np.ndarray:
+        """(pairs,), from 0 to 1."""
+        normalized = cache(normalize)  # Turns recur: across systems, and from one reply of a log to the next.
+        recent = [(recent_turns(turns[-MAX_TURNS:], MAX_TOKENS)[0], reply) for turns, reply in pairs]
+        pairs = [([normalized(turn) for turn in turns], normalized(reply)) for turns, reply in recent]
+        return np.asarray(expit(self.logits(pairs)[0][:, 0]))
+
+    def predict_with_cuts(self, pairs: Sequence[Pair]) -> tuple[np.ndarray, list[bool]]:
+        normalized = cache(normalize)
+        histories = [recent_turns(turns, MAX_TOKENS) for turns, _ in pairs]
+        # InferConvAI's premise is one text, with no mark between its turns.
+        premises = [[normalized(" ".join(turns))] for turns, _ in histories]
+        replies = [normalized(reply) for _, reply in pairs]
+        logits, overflowed = self.logits(list(zip(premises, replies, strict=True)))
+        cuts = [
+            history_cut or tokens_cut or len(reply.split()) > MAX_REPLY_WORDS
+            for (_, history_cut), tokens_cut, reply in zip(histories, overflowed, replies, strict=True)
+        ]
+        return softmax(logits[:, [self._outputs.index(label) for label in LABELS]], axis=1), cuts
+
+    def logits(self, normalized: Sequence[Pair]) -> tuple[np.ndarray, list[bool]]:
+        """The members' mean logits, (pairs, outputs), and whether each pair was too long for any of them."""
+        logits = np.zeros((len(normalized), len(self._outputs)), np.float32)
+        overflowed = np.zeros(len(normalized), bool)
+        for member, encoder in zip(self._members, self._encoders, strict=True):
+            weight, bias = member.head.weight.detach().numpy(), member.head.bias.detach().numpy()
+            start = 0
+            for sequences in prepared_ahead(member.encode, normalized):
+                rows = slice(start, start := start + len(sequences))
+                logits[rows] += encoder.first_token_states(sequences) @ weight.T + bias
+                overflowed[rows] |= [sequence.truncated for sequence in sequences]
+        return logits / len(self._members), overflowed.tolist()

@@ -1,0 +1,1 @@
+"""How the coherence judges are made; `recipe` gives the order of the steps."""

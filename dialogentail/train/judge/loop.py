@@ -1,0 +1,95 @@
+"""The one training loop of both judges."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy.stats import spearmanr
+from tqdm import tqdm
+from transformers import get_linear_schedule_with_warmup
+
+from dialogentail.dialogue import LABELS
+from dialogentail.models.batching import Batch
+from dialogentail.models.judge.member import Member
+from dialogentail.models.pairs import Tokens
+from dialogentail.train.batches import length_grouped_batches, longest_first_batches
+from dialogentail.train.judge.lessons import Lesson
+
+logger = logging.getLogger(__name__)
+
+_WARMUP = 0.06
+_NO_LABEL = -100
+_LABEL_INDEX: dict[str, int] = {label: index for index, label in enumerate(LABELS)}
+# Hard labels give far larger gradients than a teacher's soft scores, and coherence is the main job.
+_LABEL_LOSS_WEIGHT = 0.1
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    dropout: bool = True
+
+
+def fit(member: Member, lessons: Sequence[Lesson], schedule: Schedule, device: torch.device, seed: int) -> None:
+    """Train the parameters that require a gradient: output 0 on targets, and outputs 1-3 on entailment labels."""
+    torch.manual_seed(seed)
+    sequences = _encode(member, lessons)
+    lengths = np.array([len(sequence.ids) for sequence in sequences])
+    targets = torch.tensor([lesson.target for lesson in lessons])
+    labels = torch.tensor([_LABEL_INDEX.get(lesson.kind, _NO_LABEL) for lesson in lessons])
+    batches = [
+        batch
+        for epoch in range(schedule.epochs)
+        for batch in length_grouped_batches(lengths, schedule.batch_size, seed=seed, epoch=epoch)
+    ]
+    member.to(device).train(schedule.dropout)
+    parameters = [parameter for parameter in member.parameters() if parameter.requires_grad]
+    optimizer = torch.optim.AdamW(parameters, schedule.learning_rate, (0.9, 0.98), weight_decay=0, fused=True)
+    scheduler = get_linear_schedule_with_warmup(optimizer, int(_WARMUP * len(batches)), len(batches))
+
+    for batch in tqdm(batches, desc="training", unit="step", leave=False, disable=None):
+        logits = _forward(member, [sequences[index] for index in batch], device)  # (lessons, outputs)
+        target, label = targets[batch].to(device), labels[batch].to(device)
+        losses = F.binary_cross_entropy_with_logits(logits[:, 0], target, reduction="none") * (label == _NO_LABEL)
+        if logits.shape[1] > 1:
+            label_losses = F.cross_entropy(logits[:, 1:], label, ignore_index=_NO_LABEL, reduction="none")
+            losses = losses + _LABEL_LOSS_WEIGHT * label_losses
+        losses.mean().backward()
+        torch.nn.utils.clip_grad_norm_(parameters, 1.0)
+        optimizer.step()
+        scheduler.step()
+        optimizer.zero_grad()
+    member.eval()
+
+
+@torch.no_grad()
+def predict(member: Member, lessons: Sequence[Lesson], device: torch.device) -> np.ndarray:
+    """The coherence that a member in training gives to each lesson."""
+    sequences = _encode(member.to(device).eval(), lessons)
+    scores = np.empty(len(lessons))
+    for batch in longest_first_batches([len(s.ids) for s in sequences], 512 if device.type == "cuda" else 32):
+        scores[batch] = _forward(member, [sequences[index] for index in batch], device)[:, 0].sigmoid().cpu().numpy()
+    return scores
+
+
+def log_agreement(title: str, scores: np.ndarray, rated: Sequence[Lesson]) -> None:
+    """Spearman's correlation with the ratings, within each set."""
+    sets, ratings = np.array([lesson.kind for lesson in rated]), np.array([lesson.target for lesson in rated])
+    by_set = {name: spearmanr(scores[sets == name], ratings[sets == name]).statistic for name in np.unique(sets)}
+    figures = ", ".join(f"{name} {value:.3f}" for name, value in by_set.items())
+    logger.info("%s: mean %.3f (%s)", title, np.mean(list(by_set.values())), figures)
+
+
+def _encode(member: Member, lessons: Sequence[Lesson]) -> list[Tokens]:
+    return member.encode([(lesson.history, lesson.reply) for lesson in lessons])
+
+
+def _forward(member: Member, sequences: Sequence[Tokens], device: torch.device) -> torch.Tensor:
+    with torch.autocast("cuda", torch.bfloat16, enabled=device.type == "cuda"):
+        logits: torch.Tensor = member(Batch.of(sequences, member.encoder.config.pad_token_id, device))
+    return logits.float()
