@@ -1,49 +1,34 @@
 """Word vectors as GloVe text, word2vec text or binary, or fastText ``.vec``; gzipped or not."""
 
-import gzip
 import re
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from io import BufferedReader
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import open_text
+from dialogentail.formats.files import open_binary, open_text
 
 Entry = tuple[str, np.ndarray]
 
 _HEADER = re.compile(r"\s*(\d{1,12})[ \t]+(\d{1,5})\s*", re.ASCII)
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|[-+]?(?:nan|inf)", re.IGNORECASE)
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
-_SAMPLE_BYTES = 2**16
 _LONGEST_WORD = 1000
 _FETCH_AGAIN = "Download or copy the file again"
 
 
 def read_vectors(path: Path) -> Iterator[Entry]:
     """Each word with its float32 vector. The layout is told by the content, not by the name."""
-    with _open_bytes(path) as stream:
+    with open_binary(path) as stream:
+        if stream.peek().startswith(b"PK\x03\x04"):
+            raise InputError("is a zip archive", remedy="Unpack it and name the vector file inside", path=path)
         header = _HEADER.fullmatch(stream.readline(100).decode("latin-1"))
-        is_binary = header is not None and _looks_binary(stream.read(_SAMPLE_BYTES), int(header[2]))
+        is_binary = header is not None and _looks_binary(stream.peek(), int(header[2]))
     entries = _read_binary(path) if is_binary else _read_text(path)
     total = int(header[1]) if header else None
     yield from tqdm(entries, desc=path.name, total=total, unit=" words", disable=None, delay=1, leave=False)
-
-
-@contextmanager
-def _open_bytes(path: Path) -> Iterator[BufferedReader]:
-    with path.open("rb") as stream:
-        start = stream.peek(4)[:4]
-        if start == b"PK\x03\x04":
-            raise InputError("is a zip archive", remedy="Unpack it and name the vector file inside", path=path)
-        try:
-            yield BufferedReader(gzip.GzipFile(fileobj=stream), _SAMPLE_BYTES) if start[:2] == b"\x1f\x8b" else stream
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise InputError("is cut off or damaged", remedy=_FETCH_AGAIN, path=path) from error
 
 
 def _looks_binary(after_header: bytes, dimensions: int) -> bool:
@@ -56,7 +41,7 @@ def _looks_binary(after_header: bytes, dimensions: int) -> bool:
 
 def _read_binary(path: Path) -> Iterator[Entry]:
     """After the header line, each entry is a word, a space, little-endian floats and perhaps a line end."""
-    with _open_bytes(path) as stream:
+    with open_binary(path) as stream:
         count, dimensions = map(int, stream.readline().split())
         size, ahead = 4 * dimensions, b""
         for index in range(count):

@@ -3,14 +3,12 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dialogentail.dialogue import LABELS, Example
 from dialogentail.metrics.base import MetricOptions, Row
 from dialogentail.metrics.turns import part_names, parts
 from dialogentail.models.checkpoint import find_checkpoint
-from dialogentail.models.fingerprint import identify
 
 if TYPE_CHECKING:
     from dialogentail.models.nli import NliModel
@@ -18,11 +16,10 @@ if TYPE_CHECKING:
 DEFAULT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 
 _SUFFIXES = ("", "_neutral", "_contradiction", "_label")
-_ESIM_FILES = ("config.json", "weights.th", "model.tar.gz", "vocabulary/*", "fta/*options_file")
 
 
 class Entailment:
-    """P(entailment) with the history as premise and the reply as hypothesis, the other two probabilities, and the label.
+    """The three probabilities and the label, with the history as premise and the reply as hypothesis.
 
     ``entailment_truncated`` is 1 where the pair was too long for the model and lost its oldest history.
     """
@@ -30,7 +27,11 @@ class Entailment:
     def __init__(self, options: MetricOptions, *, separator: str = " ", fallback_tokenizer: str | None = None) -> None:
         self._parts = part_names("entailment", options.last_turns)
         self.columns = (*(part + suffix for part in self._parts for suffix in _SUFFIXES), "entailment_truncated")
-        self._source = _Esim(options) if options.esim_model else _Transformer(options, separator, fallback_tokenizer)
+        self._source = (
+            _Esim(options.esim_model, options)
+            if options.esim_model
+            else _Transformer(options, separator, fallback_tokenizer)
+        )
         self.settings = self._source.settings
 
     def score(self, examples: Sequence[Example]) -> list[Row]:
@@ -76,13 +77,11 @@ class _Transformer:
 
 
 class _Esim:
-    def __init__(self, options: MetricOptions) -> None:
-        self._options = options
-        self._archive = Path(options.esim_model or "").expanduser()
-        self.settings: dict[str, str | int] = {"esim": identify(self._archive, _ESIM_FILES)}
-        if options.elmo_options:
-            file = Path(options.elmo_options)
-            self.settings["elmo_options"] = identify(file) if file.exists() else options.elmo_options
+    def __init__(self, archive: str, options: MetricOptions) -> None:
+        from dialogentail.models.allennlp.archive import archive_identity
+
+        self._archive, self._options = archive, options
+        self.settings: dict[str, str | int] = {"esim": archive_identity(archive, options.elmo_options)}
 
     @cached_property
     def model(self) -> "NliModel":

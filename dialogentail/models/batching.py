@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, groupby
 from typing import Self, TypeVar
 
 import numpy as np
@@ -14,14 +14,14 @@ from dialogentail.models.pairs import Tokens
 Item = TypeVar("Item")
 Prepared = TypeVar("Prepared")
 
-# Slices grow, so that the device starts soon and later gets enough work to fill its batches.
-_FIRST_SLICE, _LARGEST_SLICE = 128, 2048
+_FIRST_SLICE = 128
 
 
 @dataclass(frozen=True)
 class Batch:
     """Sequences padded on the right to the longest, and the way between that layout and one without padding."""
 
+    runs: list[tuple[int, int]]  # the number and length of the sequences in each run of equal lengths
     ids: torch.Tensor  # (sequences, width)
     type_ids: torch.Tensor  # (sequences, width)
     mask: torch.Tensor  # (sequences, width), True for a real token
@@ -37,7 +37,9 @@ class Batch:
         ids[mask] = np.fromiter(chain.from_iterable(sequence.ids for sequence in sequences), np.int64)
         type_ids[mask] = np.fromiter(chain.from_iterable(sequence.type_ids for sequence in sequences), np.int64)
         arrays = ids, type_ids, mask, np.flatnonzero(mask), mask.cumsum().reshape(mask.shape) - 1
-        return cls(*(torch.from_numpy(array).to(device, non_blocking=device.type == "cuda") for array in arrays))
+        tensors = [torch.from_numpy(array).to(device, non_blocking=device.type == "cuda") for array in arrays]
+        runs = [(len(list(run)), length) for length, run in groupby(lengths.tolist())]
+        return cls(runs, *tensors)
 
     def pack(self, padded: torch.Tensor) -> torch.Tensor:
         """(sequences, width, features) to (tokens, features)."""
@@ -57,14 +59,19 @@ def batches(longest_first: Sequence[Tokens], token_budget: int) -> Iterator[Sequ
         start += size
 
 
-def prepared_ahead(prepare: Callable[[Sequence[Item]], Prepared], items: Sequence[Item]) -> Iterator[Prepared]:
-    """`prepare` of one slice of `items` after another, each computed in a thread while the last is being used."""
+def prepared_ahead(
+    prepare: Callable[[Sequence[Item]], Prepared], items: Sequence[Item], largest: int = 2048
+) -> Iterator[Prepared]:
+    """`prepare` of one slice of `items` after another, each computed in a thread while the last is being used.
+
+    Slices grow up to `largest` items, so that the device starts soon and later has enough to fill its batches.
+    """
     if not items:
         return
     current, start = prepare(items[:_FIRST_SLICE]), _FIRST_SLICE
     with ThreadPoolExecutor(max_workers=1) as thread:
         while start < len(items):
-            end = start + min(3 * start, _LARGEST_SLICE)
+            end = start + min(3 * start, largest)
             upcoming = thread.submit(prepare, items[start:end])
             yield current
             current, start = upcoming.result(), end

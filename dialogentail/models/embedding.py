@@ -16,6 +16,7 @@ from dialogentail.models.fingerprint import identify
 from dialogentail.models.word_vectors import StaticEmbedder, spacy_vectors, vectors_in_file
 
 DEFAULT_EMBEDDING = "sentence-transformers/all-MiniLM-L6-v2"
+MAX_CHARACTERS = 20_000  # Greedy matching takes time and memory by the product of two texts' lengths.
 
 # Generated replies often carry their decoder's markers, which another vocabulary would read as words.
 _SPECIAL_TOKEN = re.compile(r"</?(?:s|unk|pad|mask|[bes]os)>|\[(?:cls|sep|unk|pad|mask)\]|\b_+unk_*\b", re.IGNORECASE)
@@ -105,4 +106,4 @@ def _transformer(checkpoint: Checkpoint, device: str, fast: bool) -> Embedder:
 
 
 def _without_special_tokens(texts: Iterable[str]) -> dict[str, str]:
-    return {text: " ".join(_SPECIAL_TOKEN.sub(" ", text).split()) for text in dict.fromkeys(texts)}
+    return {text: " ".join(_SPECIAL_TOKEN.sub(" ", text[-MAX_CHARACTERS:]).split()) for text in dict.fromkeys(texts)}

@@ -38,7 +38,7 @@ def _file_hash(path: Path) -> str:
         if len(remembered := note.read_text(encoding="ascii")) == _DIGITS:
             return remembered
     digest = _read_and_hash(path)
-    with suppress(OSError):
+    with suppress(OSError, InputError):
         write_text(note, digest)
     return digest
 

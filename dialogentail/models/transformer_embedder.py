@@ -14,6 +14,8 @@ from dialogentail.models.encoder import Encoder
 from dialogentail.models.loading import load_encoder
 from dialogentail.models.pairs import Tokens
 
+_TEXTS_HELD_AT_ONCE = 256
+
 
 @dataclass(frozen=True)
 class _Text:
@@ -51,7 +53,7 @@ class TransformerEmbedder:
 
     def _pieces(self, texts: Sequence[str]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each text, the states of the tokens that count and the word that each belongs to."""
-        for prepared in prepared_ahead(self._tokenize, texts):
+        for prepared in prepared_ahead(self._tokenize, texts, largest=_TEXTS_HELD_AT_ONCE):
             states = iter(self._encoder.token_states([window for text in prepared for window in text.windows]))
             for text in prepared:
                 yield np.concatenate([self._nothing, *islice(states, len(text.windows))])[text.counts], text.words

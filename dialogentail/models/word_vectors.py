@@ -6,6 +6,7 @@ from array import array
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import BinaryIO
 
 import numpy as np
@@ -68,6 +69,8 @@ def vectors_in_file(path: Path) -> Lookup:
         with suppress(OSError, ValueError):
             return _map_table(table)
         try:
+            table.parent.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=table.parent).close()  # Tells a read-only cache from a fault in the vector file.
             with atomic_path(table) as scratch, scratch.open("wb") as stream:
                 _write_table(path, stream)
             return _map_table(table)
