@@ -11,7 +11,7 @@ from dialogentail.formats.score_files.cells import Record
 from dialogentail.report.terminal import format_count
 from dialogentail.scoring.chunks import Scorer, Workers
 from dialogentail.scoring.records import MODEL_LABELLED, record_columns, records
-from dialogentail.scoring.summary import Gate, Summary, require_higher_is_better
+from dialogentail.scoring.summary import Gate, Summary
 
 logger = logging.getLogger(__name__)
 
@@ -29,8 +29,6 @@ class ScoreRun:
         report_title: str | None,
         model_labelled: bool,
     ) -> None:
-        for metric in minimums:
-            require_higher_is_better(metric)
         self.scorer = scorer
         self.summary = Summary(list(scorer.metrics))
         self._scored = scorer.score(examples, workers)
@@ -59,6 +57,10 @@ class ScoreRun:
 
     def gates(self) -> list[Gate]:
         return self.summary.gates(self._minimums)
+
+    def as_json(self) -> Record:
+        gates = [vars(gate) | {"passed": gate.passed} for gate in self.gates()]
+        return self.summary.as_json() | {"gates": gates, "signatures": self.scorer.signatures}
 
     def write_report(self, path: StrPath) -> None:
         assert self._page, "a report needs its title from the start"

@@ -10,6 +10,7 @@ import argparse
 import logging
 import math
 import sys
+from collections import deque
 from typing import TYPE_CHECKING
 
 from dialogentail.cli.input_flags import add_input_flags, read_options
@@ -73,22 +74,19 @@ def run(args: argparse.Namespace) -> int:
         score_output.print_json_lines(scoring.rows(), signatures)
     elif args.output:
         scoring.write(args.output)
-    elif args.json:
-        score_output.print_json_start(scoring.rows())
     elif args.table:
-        for _ in scoring.rows():
-            pass
-    else:
+        deque(scoring.rows(), maxlen=0)
+    elif not args.json:
         score_output.print_rows(scoring.rows(), list(signatures))
 
-    gates = scoring.gates()
     if args.json:
-        score_output.print_json_end(scoring.summary, signatures, gates, opened=not args.output)
+        score_output.print_json(None if args.output else scoring.rows(), scoring.as_json)
     else:
         sections = [score_output.summary_table(scoring.summary), signature_lines(signatures)]
         print(format_sections(sections, args.table), file=sys.stderr if args.output == "-" else sys.stdout)
     if args.report:
         scoring.write_report(args.report)
+    gates = scoring.gates()
     for gate in gates:
         logger.warning("%s", gate)
     return 0 if all(gate.passed for gate in gates) else 1
@@ -117,10 +115,13 @@ def _prepare(args: argparse.Namespace) -> "ScoreRun":
     from dialogentail.formats.targets import check_targets
     from dialogentail.score_run import ScoreRun
     from dialogentail.scoring.chunks import Scorer, create_metrics
+    from dialogentail.scoring.summary import require_higher_is_better
 
     source = args.file or args.responses or "-"
     check_targets([args.output, args.report], inputs=[source, args.contexts, *(args.references or ())])
     minimums = dict(args.fail_under or ())
+    for metric in minimums:
+        require_higher_is_better(metric)
     options = metric_options(args)
     names = [*(args.metrics or minimums or DEFAULT_METRICS), *minimums]
     scorer = Scorer(create_metrics(names, options), cache=not args.no_cache, chunk_size=args.chunk_size)

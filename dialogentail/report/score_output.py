@@ -1,14 +1,16 @@
 """What ``dialogentail score`` prints: its rows as they come, then their summary."""
 
+import shutil
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from dialogentail.formats.score_files.cells import Record, marks, to_json
 from dialogentail.report.phrases import shorten
 from dialogentail.report.table import Table
 from dialogentail.report.terminal import format_count, format_table
-from dialogentail.scoring.summary import Gate, Summary
+from dialogentail.scoring.summary import Summary
 
 UNNAMED = "(unnamed)"
 _ROWS_PER_HEADER = 500
@@ -33,17 +35,17 @@ def print_json_lines(rows: Iterable[Record], signatures: Mapping[str, str]) -> N
     sys.stdout.writelines(f"{to_json(row | ending)}\n" for row in rows)
 
 
-def print_json_start(rows: Iterable[Record]) -> None:
-    """Open the JSON object with its rows, which need not fit in memory. `print_json_end` closes it."""
-    sys.stdout.write('{"rows": [')
-    sys.stdout.writelines(f"{',' if number else ''}\n{to_json(row)}" for number, row in enumerate(rows))
-    sys.stdout.write("\n], ")
-
-
-def print_json_end(summary: Summary, signatures: Mapping[str, str], gates: Sequence[Gate], *, opened: bool) -> None:
-    outcomes = [vars(gate) | {"passed": gate.passed} for gate in gates]
-    text = to_json(summary.as_json() | {"gates": outcomes, "signatures": signatures})
-    print(text.removeprefix("{") if opened else text)
+def print_json(rows: Iterable[Record] | None, summarize: Callable[[], Record]) -> None:
+    """One object, or nothing if a row is bad: the rows wait on disk, and `summarize` is called after the last."""
+    if rows is None:
+        print(to_json(summarize()))
+        return
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as spool:
+        spool.writelines(f"{',' if number else ''}\n{to_json(row)}" for number, row in enumerate(rows))
+        spool.seek(0)
+        sys.stdout.write(to_json(summarize()).removesuffix("}") + ', "rows": [')
+        shutil.copyfileobj(spool, sys.stdout)
+        print("\n]}")
 
 
 def summary_table(summary: Summary) -> Table:

@@ -4,12 +4,15 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, fields
 from functools import lru_cache
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from dialogentail.errors import InputError
 from dialogentail.metrics import METRICS, create_metric
 from dialogentail.metrics.base import Metric, MetricOptions
+
+_WHOLE_NUMBERS = {"last_turns": 0, "consistency_turns": 1, "max_length": 1}
 
 
 def options_from(given: Mapping[str, Any]) -> MetricOptions:
@@ -18,6 +21,9 @@ def options_from(given: Mapping[str, Any]) -> MetricOptions:
     if unknown := [name for name in given if name not in known]:
         raise TypeError(f"there is no option named {unknown[0]!r}; choose from {', '.join(known)}")
     values = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in given.items()}
+    for name, least in _WHOLE_NUMBERS.items():
+        if (value := values.get(name)) is not None and not (isinstance(value, Integral) and int(value) >= least):
+            raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}")
     if values.get("label_order") is not None:
         values["label_order"] = names_from(values["label_order"])
     return MetricOptions(**{name: value for name, value in values.items() if value is not None})

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 from dialogentail.errors import InputError
@@ -14,47 +14,45 @@ try:
 except ImportError as error:
     raise InputError("--ray needs Ray", remedy="Install it with `pip install 'dialogentail[ray]'`") from error
 
+__all__ = ["ray", "ray_cluster"]
+
 _PRIVATE_ENVIRONMENT = {
     # Despite its name this holds on Linux too. Off, Ray listens on loopback alone, and does not look for this
     # machine's address by opening a socket towards a public DNS server.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
+    # Ray Data has statistics of its own, for which it asks localhost:9090 for a Prometheus.
+    "RAY_DATA_USAGE_DISABLED": "1",
 }
 
 
 @contextmanager
 def ray_cluster(address: str) -> Iterator[None]:
     """Be connected to Ray inside the block. A connection that the caller already has is used, and left open."""
-    if ray.is_initialized():
-        yield
-        return
-    try:
-        if address == LOCAL_RAY:
-            with mock.patch.dict(os.environ, _PRIVATE_ENVIRONMENT), _start_local():
-                yield
-        else:
-            _join(address)
-            yield
-    finally:
-        ray.shutdown()
-
-
-@contextmanager
-def _start_local() -> Iterator[None]:
-    # Ray reads the variable above once, on import. And with the dashboard and usage statistics both off it still
-    # starts their server, whose first act is to ask three cloud metadata addresses where it runs. No setting stops
-    # that, and Ray Data needs nothing from the server.
-    with (
-        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        mock.patch("ray._private.node.Node.start_api_server"),
-    ):
-        ray.init(address=LOCAL_RAY, include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
+    with ExitStack() as stack:
+        if not ray.is_initialized():
+            if address == LOCAL_RAY:
+                _keep_private(stack)
+            stack.callback(ray.shutdown)
+            _connect(address)
         yield
 
 
-def _join(address: str) -> None:
+def _keep_private(stack: ExitStack) -> None:
+    stack.enter_context(mock.patch.dict(os.environ, _PRIVATE_ENVIRONMENT))
+    # This process read the first of those variables when it imported Ray.
+    stack.enter_context(mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+    # With the dashboard and usage statistics both off, Ray still starts their server, whose first act is to ask
+    # three cloud metadata addresses where it runs. No setting stops that, and Ray Data needs nothing from it.
+    stack.enter_context(mock.patch("ray._private.node.Node.start_api_server"))
+
+
+def _connect(address: str) -> None:
+    local = {"include_dashboard": False} if address == LOCAL_RAY else {}
     try:
-        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, ValueError) as error:
+        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False, **local)
+    except Exception as error:  # Ray reports a node that did not start with a bare Exception
+        if local:
+            raise InputError(f"Ray did not start ({error})", remedy="Try again, or leave out --ray") from error
         remedy = "Give the head node's HOST:PORT, or --ray alone for a local one"
-        raise InputError(f"no Ray cluster answers at {address!r} ({error})", remedy=remedy) from error
+        raise InputError(f"could not join a Ray cluster at {address!r} ({error})", remedy=remedy) from error

@@ -1,0 +1,153 @@
+import json
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from functools import partial
+
+import pytest
+
+from dialogentail.metrics.length import Length
+from dialogentail.scoring.cache import cache_path
+
+ROW = {"history": [{"role": "user", "content": "hi"}], "response": "a b", "reference": "r", "persona": ["p"]}
+
+
+def lengths(rows):
+    return [row["length"] for row in rows]
+
+
+def alter(statement):
+    with closing(sqlite3.connect(cache_path())) as database, database:
+        database.execute(statement)
+
+
+def test_only_changed_rows_are_scored_again(score, replies, computed):
+    score(replies(["a", "b", "a", ""]))
+    assert lengths(score(replies(["a", "b c", "a", ""]))) == [1, 2, 1, None]
+    assert computed == [["a", "b", ""], ["b c"]]
+
+
+@pytest.mark.parametrize(
+    ("edit", "calls"),
+    [
+        ({"response": "a  b"}, 2),
+        ({"history": [{"role": "user", "content": "ho"}]}, 2),
+        ({"history": [{"role": "assistant", "content": "hi"}]}, 2),
+        ({"reference": "s"}, 2),
+        ({"persona": ["q"]}, 2),
+        ({"id": 7, "system": "new", "rating": 3}, 1),
+    ],
+)
+def test_an_edited_input_never_gets_an_old_score(score, jsonl, computed, edit, calls):
+    score(jsonl([ROW]))
+    score(jsonl([ROW | edit]))
+    assert len(computed) == calls
+
+
+def test_another_signature_shares_nothing(score, replies, computed, monkeypatch):
+    score(replies(["a"]))
+    monkeypatch.setattr(Length, "settings", {"tokens": "other"})
+    score(replies(["a"]))
+    assert len(computed) == 2
+
+
+def test_asking_for_more_columns_gets_them(score, replies, tiny_nli):
+    score(replies(["hi"]), "--bert_dir", tiny_nli, metrics="entailment")
+    (row,) = score(replies(["hi"]), "--bert_dir", tiny_nli, "--last_turns", 1, metrics="entailment")
+    assert row["entailment_turn1"] == pytest.approx(row["entailment"], abs=1e-4)
+
+
+def test_no_cache_neither_reads_nor_writes(score, replies, computed):
+    score(replies(["a"]), "--no_cache")
+    assert not cache_path().exists()
+    score(replies(["a"]))
+    score(replies(["a"]), "--no_cache")
+    assert len(computed) == 3
+
+
+def test_info_and_clear(cli, score, replies):
+    assert json.loads(cli("cache", "info", "--json").out)["rows"] == 0
+    signature = score(replies(["a", "b"]))[0]["length_signature"]
+    assert json.loads(cli("cache", "info", "--json").out)["signatures"] == {signature: 2}
+    assert signature in cli("cache", "info").out
+    assert cli("cache", "clear").status == 0
+    assert ": 0 rows" in cli("cache", "info").out
+
+
+@pytest.mark.parametrize(
+    ("damage", "warning"),
+    [
+        (lambda: cache_path().write_bytes(b"not a database" * 100), "cannot be read"),
+        (lambda: cache_path().write_bytes(cache_path().read_bytes()[:5000]), "cannot be read"),
+        (lambda: alter("DROP TABLE scores"), "cannot be read"),
+        (lambda: alter("PRAGMA user_version = 99"), "a newer dialogentail"),
+        (lambda: cache_path().write_bytes(cache_path().read_bytes().replace(b'"length":2', b'"length":7')), ""),
+    ],
+)
+def test_a_damaged_cache_costs_time_and_never_a_result(cli, score, replies, computed, damage, warning):
+    path = replies(["a b", "c"])
+    score(path)
+    damage()
+    outcome = cli("score", path, "--metrics", "length", "--json", "--chunk_size", 1)
+    assert lengths(json.loads(outcome.out)["rows"]) == [2, 1]
+    assert computed[1] == ["a b"]
+    assert not warning or outcome.err.count(warning) == 1
+    assert cli("cache", "clear").status == cli("cache", "info").status == 0
+
+
+def test_a_read_only_cache_is_still_read(cli, score, replies, computed, monkeypatch):
+    score(replies(["a"]))
+    # File modes do not bind root, which CI may be.
+    read_only = partial(sqlite3.connect, f"{cache_path().as_uri()}?mode=ro", uri=True)
+    monkeypatch.setattr(sqlite3, "connect", lambda path, **settings: read_only(**settings))
+    outcome = cli("score", replies(["a", "b c"]), "--metrics", "length", "--json")
+    assert lengths(json.loads(outcome.out)["rows"]) == [1, 2]
+    assert computed == [["a"], ["b c"]]
+    assert "cannot be written" in outcome.err
+
+
+def test_a_cache_folder_that_cannot_exist(score, replies, monkeypatch):
+    path = replies(["a b"])
+    monkeypatch.setenv("DIALOGENTAIL_CACHE", str(path / "under a file"))
+    assert lengths(score(path)) == [2]
+
+
+KILLED_IN_THE_THIRD_CHUNK = """
+import os, signal, sys
+from dialogentail.cli import main
+from dialogentail.metrics.length import Length
+
+original = Length.score
+def score(self, examples):
+    if examples[0].id == 20:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return original(self, examples)
+Length.score = score
+main(sys.argv[1:])
+"""
+
+
+def test_a_killed_run_loses_one_chunk_and_leaves_no_file(score, replies, computed, tmp_path):
+    responses = [f"reply {index}" for index in range(30)]
+    path = replies(responses)
+    words = ["score", path, "--metrics", "length", "--chunk_size", "10", "--output", tmp_path / "out.jsonl"]
+    assert subprocess.run([sys.executable, "-c", KILLED_IN_THE_THIRD_CHUNK, *words]).returncode == -signal.SIGKILL
+    assert list(tmp_path.iterdir()) == [path]
+    assert lengths(score(path)) == [2] * 30
+    assert computed == [responses[20:]]
+
+
+def test_two_runs_share_the_cache(cli, replies):
+    paths = [
+        replies([f"{index}" + " w" * (index % 7) for index in range(start, start + 200)], f"{start}.jsonl")
+        for start in (0, 100)
+    ]
+    command = [sys.executable, "-m", "dialogentail", "score", "--metrics", "length", "--chunk_size", "5", "--json"]
+    runs = [subprocess.Popen([*command, path], stdout=subprocess.PIPE, stderr=subprocess.PIPE) for path in paths]
+    for start, run in zip((0, 100), runs, strict=True):
+        out, err = run.communicate()
+        assert lengths(json.loads(out)["rows"]) == [1 + index % 7 for index in range(start, start + 200)]
+        assert b"cannot be" not in err
+    assert json.loads(cli("cache", "info", "--json").out)["rows"] == 300
