@@ -128,3 +128,11 @@ def test_a_key_that_would_change_the_model_is_never_ignored(key, value):
 def test_sizes_that_do_not_fit_are_both_named():
     with pytest.raises(InputError, match=r"projection_feedforward\.input_dim is 2400, but must be 800"):
         experiment(overrides="{'model.encoder.hidden_size': 100}")
+
+
+def test_numbers_may_come_from_the_environment_as_text(monkeypatch):
+    monkeypatch.setenv("ONE", "1")
+    keys = ["model.output_logit.num_layers", "trainer.optimizer.lr", "trainer.num_epochs"]
+    read = experiment(overrides=f"{{[key]: std.extVar('ONE') for key in {keys}}}")
+    assert (read.model.output_logit.hidden_dims, read.trainer.optimizer.arguments) == ([3], {"lr": 1})
+    assert read.trainer.num_epochs == 1

@@ -12,8 +12,9 @@ paper {
     token_indexers: { tokens: { type: 'single_id', lowercase_tokens: true } },
   },
   // Rare words are left out, so that the vector for unknown words is trained too.
+  // Synthesis repeats each turn in about a dozen pairs, so a count of 20 means about two turns or more.
   datasets_for_vocab_creation: ['train'],
-  vocabulary: { min_count: { tokens: 3 } },
+  vocabulary: { min_count: { tokens: 20 } },
   model+: {
     dropout: dropout,
     text_field_embedder: {
@@ -29,8 +30,7 @@ paper {
   },
   trainer+: {
     optimizer+: { lr: 0.002 },
-    num_epochs: 8,
-    patience: 2,
+    num_epochs: 3,
     cuda_device:: null,  // hidden: the best device present
   },
 }

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AliasChoices, ConfigDict, Field, model_validator
+from pydantic import AliasChoices, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
 from dialogentail.dialogue import LABELS
 from dialogentail.models.allennlp.schema import Depth, Harmless, Probability, Section, Size, typed
@@ -106,12 +106,16 @@ class FeedForwardConfig(Section):
     @model_validator(mode="before")
     @classmethod
     def _repeat_single_values(cls, section: Any) -> Any:
-        if not isinstance(section, dict) or section.get("num_layers") not in range(1, 65):
+        if not isinstance(section, dict):
             return section
+        try:
+            depth = TypeAdapter(Depth).validate_python(section.get("num_layers"))
+        except ValidationError:
+            depth = 1  # the field's own check reports it
         section = {"dropout": 0.0} | section
         for key in ("hidden_dims", "activations", "dropout"):
             if key in section and not isinstance(section[key], list):
-                section[key] = [section[key]] * int(section["num_layers"])
+                section[key] = [section[key]] * depth
         return section
 
     @model_validator(mode="after")

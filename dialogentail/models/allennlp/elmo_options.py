@@ -45,4 +45,4 @@ class ElmoOptions(_Options):
 
 
 def read_elmo_options(path: Path) -> ElmoOptions:
-    return parse(ElmoOptions, read_json(path), path)
+    return parse(ElmoOptions, read_json(path), path, "Use the options.json that came with the weights")

@@ -34,7 +34,7 @@ def typed(default: str | None = None) -> BeforeValidator:
     return BeforeValidator(spell_out)
 
 
-def parse(schema: type[S], value: object, path: StrPath) -> S:
+def parse(schema: type[S], value: object, path: StrPath, remedy: str = "docs/esim.md lists the supported keys") -> S:
     try:
         return schema.model_validate(value)
     except ValidationError as error:
@@ -58,7 +58,7 @@ def parse(schema: type[S], value: object, path: StrPath) -> S:
                 cause = f"{key} should be an object"
             case _:
                 cause = f"{key} is {problem['input']!r:.60}: {problem['msg'].removeprefix('Input ')}"
-        raise InputError(cause, remedy="docs/esim.md lists the supported keys", path=path) from error
+        raise InputError(cause, remedy=remedy, path=path) from error
 
 
 def _key(value: Any, location: tuple[int | str, ...], *, missing: bool) -> str:

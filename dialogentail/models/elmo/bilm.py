@@ -59,9 +59,11 @@ class BiLm(nn.Module):
         self.options = options
         self._token_embedder = CharacterEncoder(options)
         self._elmo_lstm = nn.ModuleDict(
-            (f"{direction}_layer_{depth}", ProjectedLstm(options.lstm))
-            for depth in range(options.lstm.n_layers)
-            for direction in DIRECTIONS
+            {
+                f"{direction}_layer_{depth}": ProjectedLstm(options.lstm)
+                for depth in range(options.lstm.n_layers)
+                for direction in DIRECTIONS
+            }
         )
         self.requires_grad_(False)
 
@@ -89,7 +91,7 @@ class BiLm(nn.Module):
         self, direction: str, words: Tensor, word_ids: Tensor, positions: Sequence[Tensor], state: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Run one direction's stack over each sentence's `positions`, in the order given."""
-        packed = pack_sequence(list(positions), enforce_sorted=False).to(words.device)
+        packed = pack_sequence(list(positions), enforce_sorted=False).to(device=words.device)
         step_sizes = packed.batch_sizes.tolist()
         state = state[packed.sorted_indices]
         # The first layer reads distinct words, so its input product is made once for each word, not each token.

@@ -1,5 +1,6 @@
 """The parts of an AllenNLP config that say how to train, with AllenNLP's defaults."""
 
+import json
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -19,6 +20,14 @@ from dialogentail.models.allennlp.schema import Harmless, Section, Size, typed
 Seed = Annotated[int, Field(ge=0, lt=1 << 63)]
 
 
+def _cast(value: Any) -> Any:
+    """``std.extVar`` gives only strings, so AllenNLP reads ``"0.1"`` and ``"true"`` as what they spell."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except ValueError:
+        return value
+
+
 class _TorchArguments(Section):
     """A section whose further keys are arguments to a torch function, which refuses those it does not know."""
 
@@ -26,7 +35,7 @@ class _TorchArguments(Section):
 
     @property
     def arguments(self) -> dict[str, Any]:
-        return dict(self.model_extra or {})
+        return {key: _cast(value) for key, value in (self.model_extra or {}).items()}
 
 
 class InitializerConfig(_TorchArguments):

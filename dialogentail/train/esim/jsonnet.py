@@ -48,7 +48,7 @@ def _override(section: Any, dotted_key: str, value: Any) -> None:
     name, dot, rest = dotted_key.partition(".")
     if dot:
         value = {rest: value}
-    key: str | int = name
+    key: Any = name
     if isinstance(section, list):
         if not name.isdecimal() or int(name) >= len(section):
             cause = f"{name!r} is no place in a list of {len(section)}"
