@@ -6,13 +6,21 @@ from collections import Counter
 from dataclasses import fields
 from pathlib import Path
 
+from dialogentail.cli.input_flags import add_input_flags, read_options
 from dialogentail.cli.parser import comma_separated, non_negative_int, positive_int
 from dialogentail.datasets.corpora import CORPORA
 from dialogentail.datasets.rated import expand_set_names
 from dialogentail.dialogue import LABELS, Label
+from dialogentail.errors import InputError
 from dialogentail.preprocessing.inferconvai import Recipe
 from dialogentail.preprocessing.mixing import MixIn
 from dialogentail.preprocessing.synthesis import synthesize
+
+# In the order of LABELS.
+_MIX_COUNTS = {
+    "mnli": {"mnli_entailments": 0, "mnli_neutrals": 0, "mnli_contradictions": 180_000},
+    "dnli": {"dnli_positives": 20_000, "dnli_neutrals": 4_000, "dnli_negatives": 110_000},
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,25 +67,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         recipe.add_argument(*flags, type=kind, default=default, metavar=metavar, help=f"{meaning} (default: {default})")
 
     add = parser.add_argument_group("pairs to mix in, by label").add_argument
-    for source, title, counts in (
-        ("mnli", "MultiNLI", {"entailments": 0, "neutrals": 0, "contradictions": 180_000}),
-        ("dnli", "Dialogue NLI", {"positives": 20_000, "neutrals": 4_000, "negatives": 110_000}),
-    ):
+    for source, title in (("mnli", "MultiNLI"), ("dnli", "Dialogue NLI")):
         add(f"--{source}_file", metavar="FILE", help=f"{title} as TSV, JSON lines or JSON")
-        for label, count in counts.items():
-            add(f"--{source}_{label}", type=non_negative_int, default=count, metavar="N", help=f"default: {count}")
+        for flag, count in _MIX_COUNTS[source].items():
+            add(f"--{flag}", type=non_negative_int, metavar="N", help=f"default: {count}")
+    add_input_flags(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     counts = synthesize(
         args.files,
         Recipe(**{field.name: getattr(args, field.name) for field in fields(Recipe)}),
+        options=read_options(args),
         seed=args.seed,
         output_dir=args.output_dir,
         validation_share=args.split,
         exclude=expand_set_names(name for names in args.exclude for name in names),
-        mnli=_mix_in(args.mnli_file, args.mnli_entailments, args.mnli_neutrals, args.mnli_contradictions),
-        dnli=_mix_in(args.dnli_file, args.dnli_positives, args.dnli_neutrals, args.dnli_negatives),
+        mnli=_mix_in(args, "mnli"),
+        dnli=_mix_in(args, "dnli"),
     )
     if args.json:
         print(json.dumps({str(path): {label: tally[label] for label in LABELS} for path, tally in counts.items()}))
@@ -93,8 +100,13 @@ def print_label_counts(title: str, counts: Counter[Label]) -> None:
         print(f"  {label:<14}{counts[label]:>10,}{counts[label] / max(counts.total(), 1):>8.1%}")
 
 
-def _mix_in(path: str | None, *counts: int) -> MixIn | None:
-    return MixIn(path, dict(zip(LABELS, counts, strict=True))) if path else None
+def _mix_in(args: argparse.Namespace, source: str) -> MixIn | None:
+    given = {flag: getattr(args, flag) for flag in _MIX_COUNTS[source] if getattr(args, flag) is not None}
+    if path := getattr(args, f"{source}_file"):
+        return MixIn(path, dict(zip(LABELS, (_MIX_COUNTS[source] | given).values(), strict=True)))
+    if wanted := [flag for flag, count in given.items() if count]:
+        raise InputError(f"--{wanted[0]} needs --{source}_file", remedy="Name the file to take the pairs from")
+    return None
 
 
 def _probability(text: str) -> float:

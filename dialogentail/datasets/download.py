@@ -5,6 +5,7 @@ import json
 import logging
 import os
 from collections.abc import Callable, Mapping
+from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -49,14 +50,16 @@ def fetch(relative_path: str, check: Check | None = None) -> Path:
     return path
 
 
-def fetch_url(url: str, check: Check | None = None) -> Path:
+def fetch_url(url: str) -> Path:
     """A cached copy of a user's address, renewed if the server says that it has changed."""
     path = cache_dir() / "downloads" / hashlib.sha256(url.encode()).hexdigest()[:16] / _file_name(url)
     conditions_file = path.parent.with_suffix(".json")
     conditions = json.loads(conditions_file.read_bytes()) if path.exists() and conditions_file.exists() else {}
     try:
-        if headers := _download(RemoteFile(url), path, check, conditions):
-            renewed = {condition: headers[name] for name, condition in _CONDITIONS.items() if name in headers}
+        if headers := _download(RemoteFile(url), path, None, conditions):
+            # A transfer with no stated end may have been cut unnoticed, so such a copy is never kept as current.
+            whole = "Content-Length" in headers or "Transfer-Encoding" in headers
+            renewed = {asked: headers[name] for name, asked in _CONDITIONS.items() if whole and name in headers}
             write_text(conditions_file, json.dumps(renewed))
     except transfer.TransferError as error:
         if not (path.exists() and isinstance(error, transfer.UnreachableError)):
@@ -72,9 +75,10 @@ def _download(
     if os.environ.get("DIALOGENTAIL_DATA_OFFLINE", "").lower() not in ("", "0", "false", "no"):
         raise transfer.UnreachableError("DIALOGENTAIL_DATA_OFFLINE is set")
     with transfer.request(remote.url, conditions) as response:
-        if conditions and response.status_code == 304:
+        if conditions and response.status_code == HTTPStatus.NOT_MODIFIED:
             return None
-        transfer.require_file(response)
+        if response.status_code != HTTPStatus.OK:
+            raise transfer.TransferError(f"the server answered {response.status_code} {response.reason}")
         logger.info("Downloading %s", remote.url)
         try:
             with atomic_path(path) as scratch:

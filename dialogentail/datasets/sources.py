@@ -12,7 +12,7 @@ from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
 from dialogentail.formats.examples import ReadOptions, read_examples
 from dialogentail.formats.files import StrPath, display_name
-from dialogentail.formats.judgments import join_judgments, read_judgments
+from dialogentail.formats.judgments import join_judgments
 
 _PAPER_SETS = tuple(name for name, source in RATED_SETS.items() if source.use == "paper")
 
@@ -31,7 +31,7 @@ def load_source(source: StrPath, options: ReadOptions, judgments: StrPath | None
     if judgments is None:
         return data
     scale = RATED_SETS[str(judgments)].scale if judgments in _PAPER_SETS else None
-    return RatedSet(data.name, join_judgments(data.examples, judgments_path(judgments)), scale)
+    return RatedSet(data.name, join_judgments(data.examples, _judgments_path(judgments)), scale)
 
 
 def stream_source(source: StrPath, options: ReadOptions) -> Iterator[Example]:
@@ -40,10 +40,10 @@ def stream_source(source: StrPath, options: ReadOptions) -> Iterator[Example]:
     return iter(found.examples) if isinstance(found, RatedSet) else read_examples(found, options)
 
 
-def judgments_path(judgments: StrPath) -> StrPath:
+def _judgments_path(judgments: StrPath) -> StrPath:
     if judgments in _PAPER_SETS:
         return paper_judgments(str(judgments))
-    return fetch_url(str(judgments), read_judgments) if is_url(str(judgments)) else judgments
+    return fetch_url(str(judgments)) if is_url(str(judgments)) else judgments
 
 
 def _resolve(source: StrPath, options: ReadOptions) -> RatedSet | StrPath:

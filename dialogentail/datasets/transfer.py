@@ -1,5 +1,6 @@
 """HTTP that gives up within seconds and shows its progress."""
 
+import re
 import threading
 from collections.abc import Mapping
 from concurrent.futures import Future
@@ -13,6 +14,8 @@ from dialogentail.version import __version__
 ANSWER_SECONDS = 5.0
 STALL_SECONDS = 15.0
 MAX_DOWNLOAD_BYTES = 8 * 2**30
+
+_WEB_PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 
 
 class TransferError(Exception):
@@ -50,14 +53,6 @@ def request(url: str, headers: Mapping[str, str]) -> requests.Response:
         raise TransferError("the address is not valid") from error
 
 
-def require_file(response: requests.Response) -> None:
-    """Refuse an error, and the web page that a proxy, a login form or a file viewer sends in a file's place."""
-    if response.status_code != requests.codes.ok:
-        raise TransferError(f"the server answered {response.status_code} {response.reason}")
-    if response.headers.get("Content-Type", "").startswith("text/html"):
-        raise TransferError("the server sent a web page, not the file")
-
-
 def save(response: requests.Response, path: Path, *, title: str, max_bytes: int | None) -> None:
     limit = max_bytes or MAX_DOWNLOAD_BYTES
     stated = response.headers.get("Content-Length", "")
@@ -66,6 +61,9 @@ def save(response: requests.Response, path: Path, *, title: str, max_bytes: int 
     with path.open("wb") as file, progress:
         try:
             for chunk in response.iter_content(2**16):
+                # A proxy, a login form or a file viewer sends its own page with the status of success.
+                if file.tell() == 0 and _WEB_PAGE.match(chunk):
+                    raise TransferError("the server sent a web page, not the file")
                 if max(total or 0, file.tell() + len(chunk)) > limit:
                     raise TransferError(f"the file is larger than {limit:,} bytes")
                 progress.update(file.write(chunk))

@@ -7,8 +7,8 @@ from dialogentail.dialogue import Dialogue
 from dialogentail.errors import InputError
 from dialogentail.formats.files import StrPath, read_lines
 
-_NUMBERED_LINE = re.compile(r" *(\d{1,9})(?: |(?=\t)|$)(.*)")
-_PERSONA = re.compile(r"\s*(your|partner['’]s) persona:(.*)", re.IGNORECASE)
+_NUMBERED_LINE = re.compile(r"\s*(\d{1,9})(?=\s|$)(.*)")
+_PERSONA = re.compile(r"\s*(your|partner['’]s)\spersona:(.*)", re.IGNORECASE)
 _FINAL_MARK = re.compile(r"(?<=\S)(?=[.!]$)")
 _SILENCE = "__SILENCE__"
 

@@ -4,7 +4,8 @@ import json
 import logging
 import re
 import reprlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -12,6 +13,7 @@ from dialogentail.dialogue import LABELS, Label, NliPair
 from dialogentail.errors import InputError
 from dialogentail.formats.archive import unpacked
 from dialogentail.formats.bad_rows import BadRows
+from dialogentail.formats.columns import plain_name
 from dialogentail.formats.encoding import decode_head
 from dialogentail.formats.files import StrPath, atomic_path, decoded, display_name, numbered_lines, open_binary
 from dialogentail.formats.records import open_records
@@ -24,6 +26,8 @@ _COLUMNS = {
     "premise": ("sentence1", "premise", "prem"),
     "hypothesis": ("sentence2", "hypothesis", "hyp"),
     "label": ("gold_label", "label"),
+    "id": ("pairID", "id"),
+    "genre": ("genre",),
 }
 _LABELS: dict[str, Label] = {label: label for label in LABELS} | {"positive": "entailment", "negative": "contradiction"}
 _NO_MAJORITY = "-"
@@ -75,7 +79,8 @@ def _read_member(path: StrPath, split: str) -> tuple[list[NliPair], int]:
         return not file_name.startswith(".") and not _MEMBER_WORDS[split].isdisjoint(re.split("[^a-z]", file_name))
 
     with unpacked(path, wanted) as members:
-        if len({PurePosixPath(name).stem for name in members}) != 1:
+        # The same pairs may come in two layouts, as in SNLI.
+        if len({PurePosixPath(name).with_suffix("") for name in members}) != 1:
             found = f"several {split} files ({', '.join(members)})" if members else f"no file named for {split}"
             raise InputError(f"the archive has {found}", remedy="Unpack it, and name the file to read", path=path)
         name = min(members)
@@ -90,31 +95,43 @@ def _read_file(path: StrPath) -> tuple[list[NliPair], int]:
     pairs, skipped = [], 0
     # A premise comes with several hypotheses, so one copy of it is kept.
     shared: dict[str, str] = {}
-    for line, item in _records(path):
-        record = {name.lower(): value for name, value in item.items()} if isinstance(item, dict) else {}
+    for line, record in _records(path):
         try:
-            premise, hypothesis, label = (_field(record, column) for column in _COLUMNS)
-            if label == _NO_MAJORITY:
+            keys = _keys(tuple(record) if isinstance(record, dict) else ())
+            written = _text(record[keys["label"]], "label").lower()
+            if written == _NO_MAJORITY:
                 skipped += 1
                 continue
-            if label.lower() not in _LABELS:
-                raise InputError(f"{reprlib.repr(label)} is not a label", remedy=f"Use one of {', '.join(LABELS)}")
+            if written not in _LABELS:
+                raise InputError(f"{reprlib.repr(written)} is not a label", remedy=f"Use one of {', '.join(LABELS)}")
+            premise = _text(record[keys["premise"]], "premise")
+            hypothesis = _text(record[keys["hypothesis"]], "hypothesis")
         except InputError as error:
             raise InputError(error.cause, remedy=error.remedy, path=display_name(path), line=line) from None
-        name, genre = str(record.get("pairid", record.get("id", ""))), str(record.get("genre", "dialogue"))
+        name, genre = str(record.get(keys.get("id"), "")), str(record.get(keys.get("genre"), "dialogue"))
         premise, genre = shared.setdefault(premise, premise), shared.setdefault(genre, genre)
-        pairs.append(NliPair(premise, hypothesis, _LABELS[label.lower()], name, genre))
+        pairs.append(NliPair(premise, hypothesis, _LABELS[written], name, genre))
     return pairs, skipped
 
 
-def _field(record: Mapping[str, Any], column: str) -> str:
-    for name in _COLUMNS[column]:
-        if name in record:
-            if isinstance(value := record[name], str):
-                return value.strip()
-            remedy = f"Name each label: {', '.join(LABELS)}" if column == "label" else "Write it in quotes"
-            raise InputError(f"the {column} is {reprlib.repr(value)}, not text", remedy=remedy)
-    raise InputError(f"there is no {column}", remedy=f"Name its column or field {' or '.join(_COLUMNS[column])}")
+@lru_cache(maxsize=64)
+def _keys(names: tuple[str, ...]) -> dict[str, str]:
+    """What a record with these keys calls each field."""
+    spelled = {plain_name(name): name for name in names}
+    keys = {}
+    for field, synonyms in _COLUMNS.items():
+        if found := [spelled[name] for name in map(plain_name, synonyms) if name in spelled]:
+            keys[field] = found[0]
+        elif field not in ("id", "genre"):
+            raise InputError(f"there is no {field}", remedy=f"Name its column or field {' or '.join(synonyms)}")
+    return keys
+
+
+def _text(value: object, field: str) -> str:
+    if not isinstance(value, str):
+        remedy = f"Name each label: {', '.join(LABELS)}" if field == "label" else "Write it in quotes"
+        raise InputError(f"the {field} is {reprlib.repr(value)}, not text", remedy=remedy)
+    return value.strip()
 
 
 def _records(path: StrPath) -> Iterator[tuple[int, Any]]:
@@ -125,11 +142,14 @@ def _records(path: StrPath) -> Iterator[tuple[int, Any]]:
                 yield from _unquoted_rows(numbered_lines(text, name), name)
         else:
             with open_records(stream, BadRows(name), _is_header) as records:
+                if (table := records.table) and table.header and not _is_header(table.header):
+                    remedy = "Start a table with a header such as sentence1, sentence2, gold_label"
+                    raise InputError("no column holds hypotheses", remedy=remedy, path=name, line=table.header_line)
                 yield from records.items
 
 
 def _is_header(cells: Sequence[str]) -> bool:
-    return any(cell.strip().lower() in _COLUMNS["hypothesis"] for cell in cells)
+    return any(plain_name(cell) in _COLUMNS["hypothesis"] for cell in cells)
 
 
 def _unquoted_rows(lines: Iterable[tuple[int, str]], name: str) -> Iterator[tuple[int, dict[str, str]]]:
@@ -142,7 +162,7 @@ def _unquoted_rows(lines: Iterable[tuple[int, str]], name: str) -> Iterator[tupl
         if not header:
             header = cells
         elif len(cells) == len(header):
-            yield number, dict(zip(map(str.strip, header), cells, strict=True))
+            yield number, dict(zip(header, cells, strict=True))
         else:
             cause = f"the header has {len(header)} cells, this row {len(cells)}"
             raise InputError(cause, remedy="Write one pair a line, with no TAB inside a cell", path=name, line=number)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from dialogentail.errors import InputError
+from dialogentail.formats.columns import plain_name
 from dialogentail.formats.files import StrPath
 from dialogentail.formats.tables import read_table
 
@@ -21,23 +22,33 @@ class SwagReader:
     def __iter__(self) -> Iterator[SwagRow]:
         for line, cells in read_table(self.path, is_header=_is_header):
             try:
-                yield _row({name.lower(): cell for name, cell in cells.items()})
-            except KeyError as error:
+                yield _row(cells)
+            except InputError as error:
                 remedy = "Give a SWAG file: fold-ind, sent1, sent2, and either gold-ending or ending0 to ending3"
-                raise InputError(f"there is no column {error}", remedy=remedy, path=self.path, line=line) from None
+                raise InputError(error.cause, remedy=remedy, path=self.path, line=line) from None
 
 
 def _is_header(cells: Sequence[str]) -> bool:
-    return any(cell.strip().lower() == "sent1" for cell in cells)
+    return "sent1" in map(plain_name, cells)
 
 
-def _row(cells: Mapping[str, str]) -> SwagRow:
-    if "gold-ending" in cells:
-        gold, endings = cells["gold-ending"], [cells[f"distractor-{number}"] for number in range(4)]
+def _row(cells: Mapping[str, object]) -> SwagRow:
+    texts = {plain_name(name): str(value) for name, value in cells.items()}
+
+    def cell(name: str) -> str:
+        if plain_name(name) not in texts:
+            raise InputError(f"there is no column {name!r}")
+        return texts[plain_name(name)]
+
+    if "goldending" in texts:
+        gold, endings = cell("gold-ending"), [cell(f"distractor-{number}") for number in range(4)]
     else:
-        # The Hugging Face copy labels its test rows -1.
-        label = cells.get("label", "").removesuffix(".0").removeprefix("-1")
-        gold = cells[f"ending{label}"] if label else ""
-        endings = [cells[f"ending{number}"] for number in range(4) if str(number) != label]
-    distractors = [f"{cells['sent2']} {ending}" for ending in endings if ending]
-    return cells["fold-ind"], cells["sent1"], distractors, f"{cells['sent2']} {gold}" if gold else None
+        label = texts.get("label", "").removesuffix(".0")
+        if label not in ("", "-1", "0", "1", "2", "3"):
+            raise InputError(f"the label {label!r} is not the number of an ending")
+        gold = "" if label in ("", "-1") else cell(f"ending{label}")
+        endings = [cell(f"ending{number}") for number in range(4) if str(number) != label]
+    if not (gold or any(endings)):
+        raise InputError("the row has no endings")
+    distractors = [f"{cell('sent2')} {ending}" for ending in endings if ending]
+    return cell("fold-ind"), cell("sent1"), distractors, f"{cell('sent2')} {gold}" if gold else None

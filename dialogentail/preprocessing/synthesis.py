@@ -13,6 +13,7 @@ from dialogentail.datasets.overlap import RatedTurns, turn_key
 from dialogentail.dialogue import Dialogue, Label
 from dialogentail.errors import InputError
 from dialogentail.formats.corpora.detect import read_dialogues
+from dialogentail.formats.examples import ReadOptions
 from dialogentail.formats.nli import write_nli_pairs
 from dialogentail.preprocessing.inferconvai import Recipe, synthesize_pairs
 from dialogentail.preprocessing.mixing import MixIn, sample_pairs
@@ -27,6 +28,7 @@ def synthesize(
     sources: Sequence[str],
     recipe: Recipe,
     *,
+    options: ReadOptions,
     seed: int,
     output_dir: Path | None,
     validation_share: float | None,
@@ -36,7 +38,7 @@ def synthesize(
 ) -> dict[Path, Counter[Label]]:
     """Write the pairs of `sources`, files or corpus names, and return each TSV's path and label counts."""
     rng = Random(seed)
-    dialogues = _usable_dialogues(sources, exclude)
+    dialogues = _usable_dialogues(sources, options, exclude)
     parts = {"": dialogues} if validation_share is None else _divide(dialogues, validation_share, rng)
 
     mix_ins = {source: mix_in for source, mix_in in (("mnli", mnli), ("dnli", dnli)) if mix_in}
@@ -60,11 +62,11 @@ def synthesize(
     return counts
 
 
-def _usable_dialogues(sources: Sequence[str], exclude: Sequence[str]) -> list[Dialogue]:
+def _usable_dialogues(sources: Sequence[str], options: ReadOptions, exclude: Sequence[str]) -> list[Dialogue]:
     rated = RatedTurns(exclude)
-    read = [
-        item for source in sources for item in (load_corpus(source) if source in CORPORA else read_dialogues(source))
-    ]
+    read: list[Dialogue] = []
+    for source in sources:
+        read += load_corpus(source) if source in CORPORA else read_dialogues(source, options)
     dialogues = [dialogue for dialogue in read if sum(bool(turn.strip()) for turn in dialogue.turns) > 1]
     logger.info("Read %d dialogues.", len(read))
     if len(dialogues) < len(read):

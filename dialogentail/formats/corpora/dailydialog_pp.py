@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import StrPath
-from dialogentail.formats.json_files import read_json_lines
+from dialogentail.formats.bad_rows import BadRows
+from dialogentail.formats.files import StrPath, display_name, open_text
+from dialogentail.formats.json_files import json_records
 
 _FIELDS = ("context", "positive_responses", "adversarial_negative_responses", "random_negative_responses")
 
@@ -21,12 +22,13 @@ class ContextReplies:
 
 
 def read_dailydialog_pp(path: StrPath) -> Iterator[ContextReplies]:
-    for number, item in read_json_lines(path):
-        fields = [item.get(name, []) for name in _FIELDS] if isinstance(item, dict) else []
-        if not (fields and fields[0] and fields[1] and all(map(_is_list_of_texts, fields))):
-            remedy = "Give context and positive_responses, each a list of texts"
-            raise InputError("the line is not a DailyDialog++ record", remedy=remedy, path=path, line=number)
-        yield ContextReplies(*(tuple(text.strip() for text in texts) for texts in fields))
+    with open_text(path) as stream:
+        for number, item in json_records(stream, BadRows(display_name(path))):
+            fields = [item.get(name, []) for name in _FIELDS] if isinstance(item, dict) else []
+            if not (fields and fields[0] and fields[1] and all(map(_is_list_of_texts, fields))):
+                remedy = "Give context and positive_responses, each a list of texts"
+                raise InputError("the line is not a DailyDialog++ record", remedy=remedy, path=path, line=number)
+            yield ContextReplies(*(tuple(text.strip() for text in texts) for texts in fields))
 
 
 def _is_list_of_texts(value: object) -> bool:

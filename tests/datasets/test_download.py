@@ -1,0 +1,196 @@
+import gzip
+import io
+import json
+import re
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+
+import h5py
+import pytest
+
+from dialogentail.datasets import published, transfer
+from dialogentail.datasets.download import DownloadError, data_dir, fetch, fetch_url
+from dialogentail.datasets.manifest import MANIFEST
+from dialogentail.errors import InputError
+from dialogentail.formats.files import cache_dir
+
+NAME = "rated/fed/fed_data.json"
+BODY = b"0123456789" * 100
+
+
+def files_in(folder):
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def test_the_pins_agree_with_the_shared_manifest(shared):
+    facts = json.loads((shared / "data/manifest.json").read_text())
+    ours = {name: (file.url, file.size, file.sha256) for name, file in MANIFEST.items() if file.sha256 or name in facts}
+    assert len(ours) == 34
+    assert ours == {name: (facts[name]["url"], facts[name]["bytes"], facts[name]["sha256"]) for name in ours}
+
+
+def test_a_file_is_downloaded_once(server):
+    server.serve(NAME, BODY)
+    server.pin(NAME, BODY)
+    assert fetch(NAME) == fetch(NAME) == data_dir() / NAME
+    assert fetch(NAME).read_bytes() == BODY
+    assert server.answers == [200]
+
+
+def test_simultaneous_downloads_leave_one_whole_file(server):
+    server.serve(NAME, BODY)
+    server.pin(NAME, BODY)
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda _: fetch(NAME).read_bytes(), range(4))) == [BODY] * 4
+    assert files_in(data_dir()) == [data_dir() / NAME]
+
+
+@pytest.mark.parametrize(
+    ("body", "behaviour", "cause"),
+    [
+        (BODY, {"sent": 500}, "cut short"),
+        (BODY, {"sent": 500, "states_length": False}, "has 500 bytes, not 1,000"),
+        (BODY, {"sent": 500, "hangs": "after"}, "cut short"),
+        (BODY, {"hangs": "before"}, "no answer within 0.5 seconds"),
+        (BODY[::-1], {}, "does not have the SHA-256"),
+        (BODY * 2, {}, "larger than 1,000 bytes"),
+        (BODY * 2, {"states_length": False}, "larger than 1,000 bytes"),
+        (b"", {"status": 403}, "403 Forbidden"),
+        (b"<!DOCTYPE html>Log in", {}, "a web page"),
+        (b"", {"status": 302, "headers": {"Location": f"/{NAME}"}}, "redirects without end"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_failure_names_the_address_and_the_place_and_leaves_nothing(server, monkeypatch, body, behaviour, cause):
+    if "hangs" in behaviour:
+        monkeypatch.setattr(transfer, "ANSWER_SECONDS" if behaviour["hangs"] == "before" else "STALL_SECONDS", 0.5)
+    url = server.serve(NAME, body, **behaviour)
+    server.pin(NAME, BODY)
+    with pytest.raises(DownloadError, match=cause) as caught:
+        fetch(NAME)
+    assert url in str(caught.value)
+    assert f"put it at {data_dir() / NAME}" in str(caught.value)
+    assert files_in(data_dir()) == []
+
+
+def test_offline_asks_no_server(server, monkeypatch):
+    server.serve(NAME, BODY)
+    monkeypatch.setenv("DIALOGENTAIL_DATA_OFFLINE", "1")
+    with pytest.raises(DownloadError, match="DIALOGENTAIL_DATA_OFFLINE is set"):
+        fetch(NAME)
+    assert server.answers == []
+
+
+def test_a_damaged_file_in_the_folder_is_named_and_kept(server):
+    server.serve(NAME, BODY)
+    server.pin(NAME, BODY)
+    path = fetch(NAME)
+    path.write_bytes(BODY[:500])
+    with pytest.raises(InputError, match=re.escape(f"{path}: the file has 500 bytes, not 1,000")):
+        fetch(NAME)
+    assert path.read_bytes() == BODY[:500]
+
+
+def test_a_data_folder_that_cannot_be_written_is_a_download_error(server, tmp_path, monkeypatch):
+    server.serve(NAME, BODY)
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("DIALOGENTAIL_DATA", str(tmp_path / "file"))
+    with pytest.raises(DownloadError, match="cannot be written"):
+        fetch(NAME)
+
+
+def test_an_address_is_downloaded_again_only_when_it_changes(server):
+    url = server.serve("log.txt", b"old", headers={"ETag": '"1"'})
+    assert fetch_url(url).read_bytes() == fetch_url(url).read_bytes() == b"old"
+    server.serve("log.txt", b"new", headers={"ETag": '"2"'})
+    assert fetch_url(url).read_bytes() == b"new"
+    assert server.answers == [200, 304, 200]
+
+
+def test_a_copy_that_may_have_been_cut_is_downloaded_again(server):
+    url = server.serve("log.txt", b"whole", headers={"ETag": '"1"'}, sent=2, states_length=False)
+    fetch_url(url)
+    server.serve("log.txt", b"whole", headers={"ETag": '"1"'})
+    assert fetch_url(url).read_bytes() == b"whole"
+
+
+def test_a_cached_address_outlives_its_server_but_not_its_removal(server, caplog):
+    url = server.serve("log.txt", b"old")
+    fetch_url(url)
+    server.pages.clear()
+    with pytest.raises(DownloadError, match="404"):
+        fetch_url(url)
+    server.stop()
+    assert fetch_url(url).read_bytes() == b"old"
+    assert "may be out of date" in caplog.text
+
+
+def test_a_file_put_by_hand_where_the_error_says_is_used(server):
+    server.stop()
+    with pytest.raises(DownloadError, match="cannot be reached") as caught:
+        fetch_url(server.url("log.txt"))
+    place = cache_dir().joinpath(caught.value.remedy.partition("put it at ")[2])
+    place.parent.mkdir(parents=True)
+    place.write_text("by hand")
+    assert fetch_url(server.url("log.txt")).read_text() == "by hand"
+
+
+@pytest.mark.parametrize(
+    ("name", "kept"), [("my%20log.csv?raw=1", "my_log.csv"), ("a%2Fb.txt", "b.txt"), ("a/", "file")]
+)
+def test_an_address_gives_a_plain_file_name(server, name, kept):
+    path = fetch_url(server.serve(name, b"text"))
+    assert (path.name, path.parents[2]) == (kept, cache_dir())
+
+
+def zipped(name, content):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def hdf5():
+    buffer = io.BytesIO()
+    with h5py.File(buffer, "w") as file:
+        file["weights"] = range(1000)
+    return buffer.getvalue()
+
+
+PAIRS = b'{"sentence1": "hi", "sentence2": "hello", "gold_label": "entailment"}\n' * 3
+UNHASHED = {
+    "glove": (published.GLOVE_ZIP, zipped("glove.840B.300d.txt", BODY), lambda: published.vectors_file("glove")),
+    "word2vec": (published.WORD2VEC, gzip.compress(BODY), lambda: published.vectors_file("word2vec")),
+    "elmo": (published.ELMO_WEIGHTS, hdf5(), published.elmo_folder),
+    "inferconvai": (published.INFERCONVAI["train"], PAIRS, lambda: published.inferconvai("train")),
+}
+
+
+@pytest.mark.parametrize("kind", UNHASHED)
+def test_half_a_file_with_no_hash_or_length_is_caught_by_parsing(server, kind):
+    name, body, download = UNHASHED[kind]
+    server.serve(published.ELMO_OPTIONS, b"{}")
+    url = server.serve(name, body, sent=len(body) // 2, states_length=False)
+    with pytest.raises(DownloadError, match=re.escape(url)):
+        download()
+    assert not (data_dir() / name).exists()
+    server.serve(name, body, states_length=False)
+    assert download().exists()
+    assert (data_dir() / name).read_bytes() == body
+
+
+def test_glove_is_unpacked(server):
+    server.serve(*UNHASHED["glove"][:2])
+    assert published.vectors_file("glove").read_bytes() == BODY
+
+
+def test_without_inferconvai_the_message_says_how_to_make_it():
+    with pytest.raises(DownloadError, match="dialogentail synthesize convai2 --split"):
+        published.inferconvai("validation")
+
+
+def test_a_hand_fetched_inferconvai_archive_serves_both_splits():
+    archive = data_dir() / "nli/inferconvai/InferConvAI_v1.3_tsv.tar.gz"
+    archive.parent.mkdir(parents=True)
+    archive.touch()
+    assert published.inferconvai("train") == published.inferconvai("validation") == archive

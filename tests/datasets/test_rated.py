@@ -1,0 +1,125 @@
+import json
+from collections import Counter
+from statistics import fmean
+
+import pytest
+
+from dialogentail.datasets.corpora import load_corpus, load_dailydialog_pp
+from dialogentail.datasets.overlap import RatedTurns, turn_key
+from dialogentail.datasets.rated import FIT_SETS, PUBLISHED, REPORT_SETS, expand_set_names, load_rated
+from dialogentail.formats.rated.fed import read_fed
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "conversations", "raters", "with_reference"),
+    [
+        ("usr-personachat", 240, 60, {3}, 240),
+        ("usr-topicalchat", 300, 60, {3}, 300),
+        ("fed-turn", 375, 125, {5}, 0),
+        ("grade-convai2", 600, 258, {8, 9, 10, 11}, 600),
+        ("grade-dailydialog", 300, 149, {8, 9, 10, 11}, 300),
+        ("grade-empathetic", 300, 147, {8, 9, 10, 11}, 300),
+        ("zhao-dailydialog", 900, 100, {4}, 900),
+        ("zhao-personachat", 900, 149, {4}, 900),
+        ("gupta-dailydialog", 500, 100, {1}, 500),
+        ("predictive-engage", 600, 299, {3}, 300),
+        ("decode", 764, 764, {1}, 0),
+        ("dnli", 11_729, 528, {1}, 11_729),
+    ],
+)
+def test_each_set_has_its_published_shape(public_data, name, rows, conversations, raters, with_reference):
+    data = load_rated(name)
+    assert [example.id for example in data.examples] == list(range(rows))
+    assert len({example.conversation_id for example in data.examples}) == conversations
+    assert {len(example.ratings) for example in data.examples} <= raters
+    assert sum(bool(example.references) for example in data.examples) == with_reference
+    ratings = [rating for example in data.examples for rating in example.ratings]
+    assert (min(ratings), max(ratings)) == data.scale
+    assert all(example.turns and all(example.turns) for example in data.examples)
+    assert (data.binary, data.model_labelled) == (name in ("decode", "dnli"), False)
+
+
+@pytest.mark.parametrize("corpus", ["convai2", "dailydialog", "empathetic"])
+def test_grade_references_belong_to_their_rows(public_data, corpus):
+    (folder,) = (public_data / "rated/grade/eval_data").glob(f"{corpus}*")
+    examples = load_rated(f"grade-{corpus}").examples
+    for system in folder.iterdir():
+        columns = [(system / f"human_{part}.txt").read_text().splitlines() for part in ("hyp", "ref")]
+        ours = [(example.response, *example.references) for example in examples if example.system == system.name]
+        assert ours == [(response.strip(), reference.strip()) for response, reference in zip(*columns, strict=True)]
+
+
+def test_usr_ground_truths_are_references_and_not_rows(public_data):
+    item = json.loads((public_data / "rated/usr/pc_usr_data.json").read_text())[0]
+    truth, first_system = item["responses"][:2]
+    example = load_rated("usr-personachat").examples[0]
+    assert (example.system, example.references) == (first_system["model"], (truth["response"].strip(),))
+    assert [f"your persona: {sentence}" for sentence in example.persona] == item["fact"].splitlines()
+
+
+def test_predictive_engage_halves_answer_the_same_queries(public_data):
+    examples = load_rated("predictive-engage").examples
+    assert [(row.turns, row.references) for row in examples[:300]] == [
+        (row.turns, (row.response,)) for row in examples[300:]
+    ]
+
+
+def test_a_fed_rating_in_words_is_missing_and_prefixes_become_roles(tmp_path):
+    turn = {"context": "User: Hi: there", "response": "System: Hello", "system": "bot"}
+    path = tmp_path / "fed.json"
+    path.write_text(json.dumps([turn | {"annotations": {"Overall": [4, "N/A (no opinion)", 2]}}]))
+    (example,) = read_fed(path)
+    assert [(turn.role, turn.content) for turn in example.history] == [("user", "Hi: there")]
+    assert (example.response, example.rating) == ("Hello", 3)
+
+
+def test_the_consistency_sets_say_who_speaks(public_data):
+    decode, dnli = load_rated("decode").examples, load_rated("dnli").examples
+    assert Counter(example.rating for example in decode) == {0: 382, 1: 382}
+    assert (decode[0].rating, [turn.role for turn in decode[0].history[-2:]]) == (0, ["assistant", "user"])
+    assert {(row.system, row.rating) for row in dnli} == {("true", 1), ("entailed", 1), ("contradicting", 0)}
+    assert all(example.persona and example.history[-1].role == "user" for example in dnli)
+
+
+def test_the_demo_needs_no_download_and_its_systems_differ():
+    demo = load_rated("demo")
+    assert demo.model_labelled
+    assert Counter(Counter(example.conversation_id for example in demo.examples).values()) == {4: 40}
+    assert all(example.references and 0 <= example.rating <= 3 for example in demo.examples)
+    means = {
+        system: fmean(example.rating for example in demo.examples if example.system == system)
+        for system in {example.system for example in demo.examples}
+    }
+    assert means["attentive"] - 1 > means["careless"] > means["garbled"] + 0.5
+
+
+def test_published_figures_have_their_published_means():
+    means = {metric: fmean(by_set[name] for name in REPORT_SETS) for metric, by_set in PUBLISHED.items()}
+    expected = {"DEB": 0.323, "USL-H": 0.306, "GRADE": 0.301, "USR": 0.295, "DynaEval": 0.144}
+    assert means == pytest.approx(expected, abs=5e-4)
+
+
+def test_report_and_fit_name_every_set_of_their_kind():
+    assert expand_set_names(["report", "fed-turn"]) == [*REPORT_SETS, "decode"]
+    assert expand_set_names(["fit"]) == [*FIT_SETS, "dnli"]
+
+
+def test_corpora_have_their_published_sizes(public_data):
+    corpora = {name: load_corpus(name) for name in ("convai2", "topical-chat", "dailydialog", "empathetic")}
+    assert [len(dialogues) for dialogues in corpora.values()] == [1000, 2156, 2000, 5317]
+    text = " ".join(turn for dialogues in corpora.values() for dialogue in dialogues for turn in dialogue.turns)
+    assert [mark for mark in ("_comma_", "__eou__", "persona:") if mark in text] == []
+    shapes = Counter((len(item.positives), len(item.adversarial), len(item.random)) for item in load_dailydialog_pp())
+    assert shapes == {(5, 5, 5): 2170, (5, 0, 0): 7641}
+
+
+def test_spelling_does_not_hide_a_shared_turn():
+    assert turn_key("I do n't know , REALLY !") == turn_key("i do not know really") == "idonotknowreally"
+    rated = RatedTurns(["demo"])
+    assert rated.shares_turn(["hello", "honestly , i am so nervous that i cannot eat"])
+    assert not rated.shares_turn(["Why autumn?", "A turn that is long enough, but is in no rated set."])
+
+
+def test_about_a_quarter_of_convai2_overlaps_the_report_sets(public_data):
+    rated = RatedTurns(REPORT_SETS)
+    assert 250 < sum(rated.shares_turn(dialogue.turns) for dialogue in load_corpus("convai2")) < 280
