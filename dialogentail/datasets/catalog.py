@@ -12,6 +12,7 @@ from dialogentail.datasets.rated import RATED_SETS, expand_set_names, load_rated
 from dialogentail.errors import InputError
 
 _TAXINLI = "nli/taxinli10k.tsv"
+_GLOVE_SUBSET = "vectors/glove.6B.50d-subset.txt"
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +58,7 @@ CATALOG = {
         partial(published.vectors_file, "glove"),
         (published.GLOVE,),
     ),
+    "glove-subset": Entry("embedding", "Pennington et al. 2014", (_GLOVE_SUBSET,), partial(fetch, _GLOVE_SUBSET)),
     "word2vec": Entry(
         "embedding", "Mikolov et al. 2013", (published.WORD2VEC,), partial(published.vectors_file, "word2vec")
     ),

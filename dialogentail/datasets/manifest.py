@@ -30,9 +30,10 @@ def _read_manifest() -> dict[str, RemoteFile]:
         if not line.startswith(" "):
             folder, address = line.split()
             continue
-        name, *pins = line.split()
+        names, *pins = line.split()
+        name, _, remote_name = names.partition("=")
         size, sha256 = (int(pins[0]), pins[1]) if pins else (None, None)
-        manifest[f"{folder}/{name}"] = RemoteFile(f"{address}/{name}", size, sha256)
+        manifest[f"{folder}/{name}"] = RemoteFile(f"{address}/{remote_name or name}", size, sha256)
     return manifest
 
 

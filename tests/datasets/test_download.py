@@ -25,7 +25,7 @@ def files_in(folder):
 def test_the_pins_agree_with_the_shared_manifest(shared):
     facts = json.loads((shared / "data/manifest.json").read_text())
     ours = {name: (file.url, file.size, file.sha256) for name, file in MANIFEST.items() if file.sha256 or name in facts}
-    assert len(ours) == 34
+    assert len(ours) == 35
     assert ours == {name: (facts[name]["url"], facts[name]["bytes"], facts[name]["sha256"]) for name in ours}
 
 
