@@ -6,12 +6,12 @@ Under torchrun it trains data-parallel.
 
 import argparse
 import json
-import math
+from contextlib import suppress
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-from dialogentail.cli.parser import non_negative_int, positive_int
+from dialogentail.cli.parser import non_negative_int, positive_float, positive_int
 from dialogentail.errors import InputError
 from dialogentail.train.bert.settings import RunOptions, Settings
 
@@ -32,10 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, kind, meaning in (
         ("train_batch_size", positive_int, "pairs in one optimizer step, over all processes"),
         ("gradient_accumulation_steps", positive_int, "parts to cut each batch into, to save memory"),
-        ("num_train_epochs", _positive_number, "passes over the data; may be a fraction"),
+        ("num_train_epochs", positive_float, "passes over the data; may be a fraction"),
         ("max_steps", positive_int, "train this many steps, in place of --num_train_epochs"),
         ("max_seq_length", positive_int, "tokens in a pair; the oldest history is cut first"),
-        ("learning_rate", _positive_number, "the peak rate"),
+        ("learning_rate", positive_float, "the peak rate"),
         ("warmup_proportion", _proportion, "share of the steps over which the rate rises"),
         ("seed", _seed, "for the new head, the order of pairs and dropout"),
     ):
@@ -92,23 +92,11 @@ def _given(args: argparse.Namespace, kind: type[Settings | RunOptions]) -> dict[
     return {field.name: value for field in fields(kind) if (value := getattr(args, field.name)) is not None}
 
 
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return math.nan
-
-
-def _positive_number(text: str) -> float:
-    if not 0 < _number(text) < math.inf:
-        raise argparse.ArgumentTypeError(f"expected a number above 0, not {text!r}")
-    return float(text)
-
-
 def _proportion(text: str) -> float:
-    if not 0 <= _number(text) <= 1:
-        raise argparse.ArgumentTypeError(f"expected a number from 0 to 1, not {text!r}")
-    return float(text)
+    with suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a number from 0 to 1, not {text!r}")
 
 
 def _seed(text: str) -> int:

@@ -37,7 +37,7 @@ def write_log(log: list[LogRow], folder: Path) -> None:
             scores = figure.add_subplot(grid[1], sharex=losses, xlabel="step", ylabel="validation", ylim=(-0.02, 1.02))
             for column, label in _SCORES.items():
                 scores.plot(points["step"], points[column].astype(float), marker=".", label=label)
-            scores.legend()
-        losses.legend()
+            scores.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+        losses.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
         losses.xaxis.set_major_locator(MaxNLocator(nbins=5, integer=True))
     save_figure(figure, folder / "training_curve.png")

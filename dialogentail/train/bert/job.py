@@ -89,6 +89,7 @@ def fine_tune(
         "versions": {"dialogentail": __version__, "torch": torch.__version__, "transformers": transformers.__version__},
     }
     if accelerator.is_main_process:
+        transformers.logging.disable_progress_bar()  # saving draws one even into a log file
         with folder.publishing(record) as stage:
             pretrained.model.save_pretrained(stage)
             pretrained.tokenizer.save_pretrained(stage)
