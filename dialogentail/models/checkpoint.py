@@ -16,6 +16,7 @@ PINNED_REVISIONS = {
 }
 CONFIG_NAMES = ("config.json", "bert_config.json")
 
+_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 _BERT_NAMES = re.compile(r"bert-(base|large)-(multilingual-)?(un)?cased")
 # Logs, optimizer states and evaluation results may change without making it another model.
 _MODEL_FILES = ("*config.json", "model*.safetensors", "pytorch_model*.bin", "*token*", "vocab*", "merges*", "*.model")
@@ -47,6 +48,8 @@ def find_checkpoint(name: StrPath, cache_dir: str | None = None) -> Checkpoint:
     if path.exists():
         raise InputError("is a file, not a checkpoint", remedy="Name the model's folder", path=path)
     repository, _, revision = str(name).partition("@")
+    if not _HUB_NAME.fullmatch(repository):
+        raise InputError("there is no such file or folder", remedy="Check the path", path=path)
     if _BERT_NAMES.fullmatch(repository):
         repository = f"google-bert/{repository}"
     revision = revision or PINNED_REVISIONS.get(repository, "main")

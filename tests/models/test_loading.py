@@ -148,7 +148,7 @@ def test_a_default_model_is_identified_by_its_pinned_revision():
 
 
 def test_a_mistyped_folder_is_named(tmp_path):
-    with pytest.raises(InputError, match="modle: is not a path here"):
+    with pytest.raises(InputError, match="modle: there is no such file or folder"):
         find_checkpoint(tmp_path / "modle")
 
 
