@@ -1,8 +1,10 @@
 """Parallel text files: line n of each is about the same response."""
 
 import os
+from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
+from pathlib import Path
 
 from dialogentail.dialogue import Example, Turn
 from dialogentail.errors import InputError
@@ -19,6 +21,8 @@ def read_parallel(
     paths = [responses, *reference_paths, *([] if contexts is None else [contexts])]
     if paths.count("-") > 1:
         raise InputError("only one of the parallel files can be stdin", remedy="Name the others by their paths")
+    if all(path != "-" and Path(path).is_file() for path in paths):
+        deque(_aligned(paths), maxlen=0)  # a line too few shifts all later rows, so learn of it before scoring any
     for index, (response, *others) in enumerate(_aligned(paths)):
         turns = () if contexts is None else split_history(others.pop(), display_name(contexts), index + 1)
         history = tuple(Turn(piece) for turn in turns for piece in split_turns(turn))

@@ -36,7 +36,7 @@ def parse_samples(
         raise InputError(f"--generator_types names {repeated[0]!r} twice", remedy="Give each system its own name")
     block = len(systems) + 2
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n") as spool:
-        shape = _Shape()
+        shape = _Shape(block)
         for number, line in lines:
             shape.add(number, line)
             spool.write(line + "\n")
@@ -71,10 +71,12 @@ def sample_examples(samples: Iterable[Sample]) -> Iterator[Example]:
 class _Shape:
     """How many lines a file has, and how far apart its histories are, going by their tabs."""
 
+    block: int
     lines: int = 0
     filled: int = 0  # the number of the last line that is not blank
     with_tabs: int = 0
     period: int = 0
+    misplaced: int | None = None  # the first line with tabs that does not start a block
 
     def add(self, number: int, line: str) -> None:
         self.lines = number
@@ -83,20 +85,24 @@ class _Shape:
         if "\t" in line.strip():
             self.with_tabs += 1
             self.period = math.gcd(self.period, number - 1)
+            if self.misplaced is None and (number - 1) % self.block:
+                self.misplaced = number
 
     def check(self, systems: Sequence[str], name: str) -> None:
-        block = len(systems) + 2
+        block = self.block
         # Blank lines at the end are empty responses as far as the last block needs them, and otherwise nothing.
         fits = math.ceil(self.filled / block) * block <= self.lines
         # 30 lines divide into blocks of 5 as well as 6; only the tabs can tell. Histories of one turn have none.
         regular = self.period > 2 and self.with_tabs > max(self.filled / self.period / 2, 1)
-        other_block = regular and self.period != block and (self.period % block or self.with_tabs > 5)
+        other_block = regular and self.period != block and (self.misplaced or self.with_tabs > 5)
         if fits and not other_block:
             return
         need = f"{len(systems)} system{'s' * (len(systems) > 1)} ({', '.join(systems)}) make blocks of {block} lines"
         cause = f"has {self.filled} lines, but {need}"
-        if other_block:
-            cause = f"has {self.filled} lines with a history every {self.period}, but {need}"
+        if other_block and self.misplaced:
+            cause += f", which puts the tab-separated history of line {self.misplaced} in the middle of one"
+        elif other_block:
+            cause += f", while its tab-separated histories are {self.period} lines apart"
         remedy = (
             "A block is the history, the ground truth and a line for each system: list the systems with "
             "--generator_types, and keep an empty line for an empty response"

@@ -119,6 +119,7 @@ def test_bad_conversations(refusal, messages, message):
         "chat_id,turn,role,content\nx,1,user,a\nx,1,assistant,b\nx,2,user,c\nx,2,assistant,d\n",
         "chat_id,time,role,text\n"
         "x,2024-05-01 10:01,bot,d\nx,2024-05-01 10:01,user,c\nx,2024-05-01 10:00,bot,b\nx,2024-05-01 10:00,user,a\n",
+        "chat_id,time,role,text\nx,9.5,user,a\nx,0.8,bot,b\nx,4.1,user,c\nx,0.6,bot,d\n",
         "role,content\nuser,a\nassistant,b\nuser,c\nassistant,d\n",
         "session_id,turn,question,answer\nx,2,c,d\nx,1,a,b\n",
     ],

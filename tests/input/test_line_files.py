@@ -44,7 +44,7 @@ def test_a_line_count_that_does_not_fit_names_both_numbers(refusal):
     ("content", "systems"), [(blocks(6, 3), "abcd"), (blocks(2, 3) + "\n\n", "abcd"), (blocks(6, 4), "a")]
 )
 def test_a_line_count_that_fits_by_chance(refusal, content, systems):
-    assert "with a history every" in refusal(content, "a.txt", generator_types=systems)
+    assert "tab-separated histor" in refusal(content, "a.txt", generator_types=systems)
 
 
 def test_a_stray_tab_is_no_fault(read):
@@ -73,4 +73,4 @@ def test_responses_without_contexts_are_separate_conversations(save):
 
 def test_parallel_files_of_different_lengths(save):
     with pytest.raises(InputError, match=r"short.txt: has 2 lines, but .*long.txt has 4\."):
-        list(read_parallel(save("a\nb\nc\nd\n\n", "long.txt"), save("a\nb\n", "short.txt")))
+        next(read_parallel(save("a\nb\nc\nd\n\n", "long.txt"), save("a\nb\n", "short.txt")))

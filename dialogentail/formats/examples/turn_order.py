@@ -13,7 +13,7 @@ from dialogentail.formats.columns import Columns, plain_name
 from dialogentail.formats.examples.fields import Details, Record
 from dialogentail.formats.limits import MAX_TURNS
 
-_ORDER_HINTS = ("turnid", "timestamp", "createdat", "sentat", "time")
+_ORDER_HINTS = ("turnid", "timestamp", "createdat", "sentat")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +26,7 @@ class TurnRow:
 
 
 def placed(row: TurnRow, record: Record, columns: Columns) -> TurnRow:
+    """`row` with the position that its record states or hints at."""
     if "turn" not in columns:
         return replace(row, position=_position(_order_hint(record)))
     stated = columns.value(record, "turn")
@@ -38,7 +39,8 @@ def placed(row: TurnRow, record: Record, columns: Columns) -> TurnRow:
 
 def _order_hint(record: Record) -> object:
     values = {plain_name(name): value for name, value in record.items()}
-    return next((values[name] for name in _ORDER_HINTS if name in values), None)
+    time = values.get("time") if ":" in str(values.get("time")) else None  # a bare number may be a latency
+    return next((values[name] for name in _ORDER_HINTS if name in values), time)
 
 
 def _position(value: object) -> float | None:
@@ -74,6 +76,7 @@ def in_order(rows: list[TurnRow]) -> list[TurnRow]:
             remedy = "Give each conversation its own conversation_id, or name the system on the user's rows too"
             raise InputError(f"turn {position:g} comes twice in one conversation", remedy=remedy, line=row.line)
         seen.add((position, role))
-    if positions[0] > positions[-1] and all(a >= b for a, b in pairwise(positions)):
-        rows = sorted(rows, key=lambda row: -row.line)  # newest first, which decides among equal times too
+    newest_first = positions[0] > positions[-1] and all(a >= b for a, b in pairwise(positions))
+    if newest_first and not rows[0].numbered:
+        rows = sorted(rows, key=lambda row: -row.line)  # which decides among equal times too
     return sorted(rows, key=lambda row: row.position or 0)

@@ -93,7 +93,8 @@ def _keys(examples: Sequence[Example], judgments: Sequence[Judgment], name: str)
     indices = {index for _, index in rated}
     fit_ids, fit_samples = rated <= set(ids), all(isinstance(i, int) and i <= count for i in indices)
     # The column's name decides, unless its values fit only the other reading.
-    if fit_ids if fit_ids != fit_samples else any(judgment.by_id for judgment in judgments):
+    by_id = any(judgment.by_id for judgment in judgments) if fit_ids == fit_samples else fit_ids
+    if by_id:
         return ids
     pickled = all(judgment.line is None for judgment in judgments)  # the 2019 pickles count from 1
     if rated and fit_samples and not indices & {0, count} and not pickled:
