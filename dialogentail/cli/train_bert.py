@@ -78,11 +78,11 @@ def run(args: argparse.Namespace) -> int:
 
     validation = validation_source(args.train_dataset, args.eval_dataset, required=args.do_eval)
     with joined(cpu=args.no_cuda) as accelerator:
-        if validation and not trains:
-            figures = evaluate(validation, args.output_dir, args.model, args.max_seq_length, options, accelerator)
-        else:
+        if trains or not validation:
             training = Source(args.train_dataset, "train")
             figures = fine_tune(training, validation, args.output_dir, settings, options, accelerator)
+        else:
+            figures = evaluate(validation, args.output_dir, args.model, args.max_seq_length, options, accelerator)
         if figures and accelerator.is_main_process:
             print(json.dumps(asdict(figures)) if args.json else figures.as_text().rstrip())
     return 0

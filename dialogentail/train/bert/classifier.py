@@ -21,9 +21,9 @@ def classifier_to_train(checkpoint: Checkpoint, seed: int) -> Pretrained:
     pretrained = load_for_fine_tuning(checkpoint)
     with suppress(InputError):  # outputs that are not named after the labels have no order to keep
         _sort_outputs(pretrained.model, checkpoint)
-    config = pretrained.model.config
-    config.id2label = dict(enumerate(LABELS))
-    config.label2id = {label: index for index, label in enumerate(LABELS)}
+    config, names = pretrained.model.config, list[str](LABELS)
+    config.id2label = dict(enumerate(names))
+    config.label2id = {name: index for index, name in enumerate(names)}
     config.problem_type = "single_label_classification"
     return pretrained
 
