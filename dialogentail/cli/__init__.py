@@ -1,6 +1,7 @@
 """The command line. Each command is a module with ``add_arguments(parser)`` and ``run(args) -> int``."""
 
 import importlib
+import io
 import logging
 import os
 import sys
@@ -53,7 +54,7 @@ def run_command(module: str, argv: Sequence[str] | None, *, prog: str, epilog: s
     parser = Parser(prog=prog, description=command.__doc__, epilog=epilog)
     command.add_arguments(parser)
     args = parser.parse_args(argv)
-    _send_notices_to_stderr()
+    _set_up_streams()
     try:
         status: int = command.run(args)
         sys.stdout.flush()
@@ -74,7 +75,10 @@ def _overview() -> str:
     return f"commands (dialogentail COMMAND --help):\n{listing}"
 
 
-def _send_notices_to_stderr() -> None:
+def _set_up_streams() -> None:
+    """Results are UTF-8 whatever the locale, as they hold users' text; notices go to stderr."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     logger = logging.getLogger("dialogentail")
     logger.handlers = [logging.StreamHandler(sys.stderr)]
     logger.setLevel(logging.INFO)
