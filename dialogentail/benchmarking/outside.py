@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dialogentail.datasets.rated import RatedSet
+from dialogentail.datasets.rated import RATED_SETS, RatedSet
 from dialogentail.errors import InputError
 from dialogentail.formats.bad_rows import BadRows
 from dialogentail.formats.columns import plain_name
@@ -44,10 +44,12 @@ def scores_in_file(path: StrPath, columns: Sequence[str], sets: Sequence[RatedSe
 
     wanted = {data.name: {str(example.id) for example in data.examples} for data in sets}
     found: dict[tuple[str, str], list[float]] = {}
+    ignored: set[str] = set()
     for line, record in records:
         try:
             set_name, row_id = key = _key(record, list(wanted))
             if set_name not in wanted:
+                ignored.add(set_name)
                 continue
             if row_id not in wanted[set_name]:
                 raise InputError(f"{set_name} has no row with the id {row_id!r}", remedy=_EXPORT)
@@ -56,7 +58,7 @@ def scores_in_file(path: StrPath, columns: Sequence[str], sets: Sequence[RatedSe
             found[key] = [_number(record.get(column), column, notation) for column in columns]
         except InputError as error:
             raise InputError(error.cause, remedy=error.remedy, path=name, line=line) from None
-    return [dict(zip(columns, _in_order(found, data, name).T, strict=True)) for data in sets]
+    return [dict(zip(columns, _in_order(found, data, ignored, name).T, strict=True)) for data in sets]
 
 
 def _read(path: StrPath) -> tuple[list[tuple[int, dict[str, Any]]], Notation]:
@@ -68,6 +70,8 @@ def _read(path: StrPath) -> tuple[list[tuple[int, dict[str, Any]]], Notation]:
                 raise InputError(f"{reprlib.repr(item)} is not a row", remedy=remedy, path=name, line=line)
             rows.append((line, {plain_name(k) if plain_name(k) in _KEYS else k: value for k, value in item.items()}))
         notation = Notation(decimal_comma=bool(records.table and records.table.decimal_comma))
+    if not rows:
+        raise InputError("has no rows", remedy=_EXPORT, path=name)
     if not any("id" in row for _, row in rows):
         raise InputError("has no column named id, by which scores are joined to rows", remedy=_EXPORT, path=name)
     return rows, notation
@@ -84,12 +88,14 @@ def _key(record: Mapping[str, Any], set_names: Sequence[str]) -> tuple[str, str]
     return set_name or set_names[0], str(row_id)
 
 
-def _in_order(found: Mapping[tuple[str, str], list[float]], data: RatedSet, path: str) -> Floats:
+def _in_order(found: Mapping[tuple[str, str], list[float]], data: RatedSet, ignored: set[str], path: str) -> Floats:
     ids = [str(example.id) for example in data.examples]
     if len(set(ids)) < len(ids):
         raise InputError("two rows have the same id", remedy="Give each its own, to join scores by", path=data.name)
     if missing := [row_id for row_id in ids if (data.name, row_id) not in found]:
         cause = f"lacks {len(missing):,} of the {len(ids):,} rows of {data.name}, first the id {missing[0]!r}"
+        if unknown := sorted(ignored - set(RATED_SETS)):
+            cause += f"; it has rows of a set called {unknown[0]!r}"
         remedy = "Give every row (an empty score is allowed), or name only the sets that the file has"
         raise InputError(cause, remedy=remedy, path=path)
     return np.array([found[data.name, row_id] for row_id in ids])

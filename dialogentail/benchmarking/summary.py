@@ -16,6 +16,8 @@ def tables(benchmark: Benchmark) -> list[Table]:
         found.append(_figures(_NAMES[statistic], board, benchmark.negated))
         if board.mean.first_metric_leads:
             found.append(_leads(_NAMES[statistic], board))
+    if benchmark.signatures:
+        found.append(Table("Signatures", [], [], "\n".join(benchmark.signatures.values())))
     return found
 
 

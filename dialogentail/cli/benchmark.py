@@ -49,6 +49,5 @@ def run(args: argparse.Namespace) -> int:
     if args.output:
         write_rows(sets, args.output)
     benchmark = measure(sets, resamples=args.resamples, seed=args.seed)
-    signatures = list(benchmark.signatures.values())
-    print(format_json(benchmark) if args.json else format_sections([*tables(benchmark), *signatures], args.table))
+    print(format_json(benchmark) if args.json else format_sections(tables(benchmark), args.table))
     return 0

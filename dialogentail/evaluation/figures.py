@@ -1,7 +1,7 @@
 """Which plots an evaluation gets, under the names that the 2019 toolkit gave them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,27 +9,21 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from dialogentail.dialogue import LABELS, Label
+from dialogentail.evaluation import wording
 from dialogentail.evaluation.results import Agreement, Results, Settings, column_mean
-from dialogentail.evaluation.scores import SECOND_ENTAILMENT, Column, Scores, numbers
+from dialogentail.evaluation.scores import SECOND_ENTAILMENT, Column, Scores, conversations, numbers
+from dialogentail.metrics import LOWER_IS_BETTER
 from dialogentail.report import plots
 from dialogentail.report.plots import Category, Estimate, Layout
 from dialogentail.report.style import BLUE, GREEN, GREY, ORANGE, SKY, VERMILION, plain_label
 from dialogentail.report.terminal import format_coefficient
-from dialogentail.stats.bootstrap import Undefined
+from dialogentail.stats.bootstrap import Interval, Undefined
+from dialogentail.stats.correlation import Correlation
+from dialogentail.stats.regression import fit_line
 
 Groups = list[tuple[Category, pd.DataFrame]]
 
 _LABEL_COLOURS: dict[Label, str] = dict(zip(LABELS[::-1], (VERMILION, GREY, BLUE), strict=True))
-_PREFIXES = {"semantic_similarity": "SS_", "semantic_distance": "SD_", "entailment": "", SECOND_ENTAILMENT: "esim_"}
-_QUANTITIES = {
-    "entailment": "P(entailment)",
-    SECOND_ENTAILMENT: "ESIM P(entailment)",
-    "average": "Embedding average",
-    "greedy": "Greedy matching",
-    "extrema": "Vector extrema",
-    "bleu": "BLEU",
-    "rouge_l": "ROUGE-L",
-}
 
 
 @dataclass(frozen=True)
@@ -63,7 +57,7 @@ class Gallery:
             elif column.metric != "semantic_distance":
                 yield from self._spread(column, "", self._systems(column, with_ground_truth=True))
             if agreement and not (labelled and column.turn):
-                yield self._correlation(column, column.name if labelled else _stem(column), agreement)
+                yield self._correlation(column, column.name if labelled else wording.stem(column), agreement)
 
     def _similarity_plots(self, column: Column) -> Iterator[Plot]:
         yield from self._spread(column, "", self._systems(column, with_ground_truth=False))
@@ -72,18 +66,15 @@ class Gallery:
         if agreement := self.results.agreement:
             rated = self.scores.responses.dropna(subset=["rating", column.name])
             groups = _by_label(rated, agreement.scale.labels(numbers(rated, "rating")))
-            layout = self._layout(groups, column, _quantity(column), f"Label of the {agreement.source} rating")
-            yield from self._box_and_line(f"{_stem(column)}_entail_", layout, groups, column.name)
+            layout = self._layout(groups, column, wording.quantity(column), f"Label of the {agreement.source} rating")
+            yield from self._box_and_line(f"{wording.stem(column)}_entail_", layout, groups, column.name)
 
     def _label_plots(self, column: Column) -> Iterator[Plot]:
-        stem, responses = f"{_stem(column)}_label_", self.scores.responses
+        stem, responses, truths = f"{wording.stem(column)}_label_", self.scores.responses, self.scores.ground_truths
         predicted = "Label predicted by ESIM" if column.metric == SECOND_ENTAILMENT else "Predicted label"
         labels = [Category(label, colour) for label, colour in _LABEL_COLOURS.items()]
         title = self._title(column)
-        for kind, counted, table in (
-            ("bar", "Responses", responses),
-            ("gt_bar", "Ground truths", self.scores.ground_truths),
-        ):
+        for kind, counted, table in ("bar", "Responses", responses), ("gt_bar", "Ground truths", truths):
             if any(counts := [int((table[column.label_name] == label.name).sum()) for label in labels]):
                 yield Plot(stem + kind, plots.bar_plot(Layout(labels, title, counted, predicted), counts))
         if agreement := self.results.agreement:
@@ -94,7 +85,7 @@ class Gallery:
             layout = Layout(labels, title, "Responses", predicted)
             legend = f"Label of the {agreement.source} rating"
             yield Plot(stem + "human_infer_bar", plots.grouped_bar_plot(layout, crossed, legend))
-            layout = self._layout(groups, column, _rating(agreement), predicted)
+            layout = self._layout(groups, column, wording.rating(agreement), predicted)
             yield from self._box_and_line(stem + "human_score_", layout, groups, "rating")
 
     def _systems(self, column: Column, *, with_ground_truth: bool) -> Groups:
@@ -104,9 +95,9 @@ class Gallery:
         return groups
 
     def _spread(self, column: Column, variant: str, groups: Groups) -> Iterator[Plot]:
-        layout = Layout([category for category, _ in groups], self._title(column), _quantity(column), horizontal=True)
-        caption = None if column.turn or variant else f"{_quantity(column)} by system"
-        yield from self._box_and_line(f"{_stem(column)}_{variant}", layout, groups, column.name, caption)
+        layout = replace(self._layout(groups, column, wording.quantity(column), ""), horizontal=True)
+        caption = None if column.turn or variant else f"{wording.quantity(column)} by system"
+        yield from self._box_and_line(f"{wording.stem(column)}_{variant}", layout, groups, column.name, caption)
 
     def _box_and_line(
         self, prefix: str, layout: Layout, groups: Groups, values: str, caption: str | None = None
@@ -119,42 +110,43 @@ class Gallery:
     def _correlation(self, column: Column, stem: str, agreement: Agreement) -> Plot:
         found, responses = agreement.turn_level[column.name], self.scores.responses
         if isinstance(found, Undefined):
-            note = f"No correlation: {found.reason}"
+            note = "No correlation can be computed"
         else:
             pearson, spearman = format_coefficient(found.pearson.value, 2), format_coefficient(found.spearman.value, 2)
             note = f"Pearson {pearson}, Spearman {spearman}, n = {found.n:,}".replace("-", "−")
+        ratings, scores = numbers(responses, "rating"), numbers(responses, column.name)
+        resamples, seed = self.settings.resamples, self.settings.seed
         figure = plots.regression_plot(
-            numbers(responses, "rating"),
-            numbers(responses, column.name),
+            ratings,
+            scores,
+            fit_line(ratings, scores, conversations(responses), resamples=resamples, seed=seed),
             title=self._title(column),
             note=note,
-            x_label=_rating(agreement),
-            y_label=_quantity(column),
+            x_label=wording.rating(agreement),
+            y_label=wording.quantity(column),
         )
-        caption = None if column.turn else f"{_quantity(column)} against {agreement.source} ratings"
+        caption = None if column.turn else f"{wording.quantity(column)} against {agreement.source} ratings"
         return Plot(f"{stem}_correlation", figure, caption)
 
     def _overview(self, columns: list[Column], agreement: Agreement) -> Plot:
-        rows: dict[Category, Estimate | None] = {}
+        rows, estimates = [], []
         for column in columns:
-            name = _quantity(column) + (f", {column.against}" if column.turn else "")
-            found = agreement.turn_level[column.name]
-            colour = SKY if column.turn else BLUE
-            rows[Category(name, colour)] = (
-                None if isinstance(found, Undefined) else (found.spearman.value, found.spearman.interval)
-            )
+            negated = column.metric in LOWER_IS_BETTER
+            name = wording.quantity(column) + (", negated" if negated else "")
+            rows.append(Category(f"{column.against} only", SKY) if column.turn else Category(name, bold=True))
+            estimates.append(_spearman(agreement.turn_level[column.name], negated=negated))
         if not isinstance(agreement.raters, Undefined):
-            rows[Category("One rater against the rest", GREEN)] = (agreement.raters.spearman, None)
-        label = f"Spearman with {agreement.source} ratings"
-        layout = Layout(list(rows), plain_label(self.results.data), label, horizontal=True)
-        return Plot("agreement", plots.forest_plot(layout, list(rows.values())), f"{label}, with 95% intervals")
+            rows.append(Category("One rater against the rest", GREEN, bold=True))
+            estimates.append((agreement.raters.spearman, None))
+        caption = f"Spearman with {agreement.source} ratings"
+        layout = Layout(rows, plain_label(self.results.data), f"{caption}\n(95% interval)", horizontal=True)
+        return Plot("agreement", plots.forest_plot(layout, estimates), caption)
 
     def _layout(self, groups: Groups, column: Column, value_label: str, category_label: str) -> Layout:
         return Layout([category for category, _ in groups], self._title(column), value_label, category_label)
 
     def _title(self, column: Column) -> str:
-        name = plain_label(self.results.data)
-        return f"{name}: {column.against}" if column.turn or column.metric in _PREFIXES else name
+        return wording.title(self.results.data, column)
 
 
 def _by_label(rows: pd.DataFrame, labels: NDArray[np.str_]) -> Groups:
@@ -162,16 +154,8 @@ def _by_label(rows: pd.DataFrame, labels: NDArray[np.str_]) -> Groups:
     return [(Category(label, _LABEL_COLOURS[label], len(part)), part) for label, part in parts.items()]
 
 
-def _stem(column: Column) -> str:
-    """The column's 2019 name, such as ``SS_Utt_-1``, if it had one."""
-    if column.metric not in _PREFIXES:
-        return column.name
-    return _PREFIXES[column.metric] + (f"Utt_-{column.turn}" if column.turn else "context")
-
-
-def _quantity(column: Column) -> str:
-    return _QUANTITIES.get(column.metric, column.metric.replace("_", " ").capitalize())
-
-
-def _rating(agreement: Agreement) -> str:
-    return f"{agreement.source.capitalize()} rating"
+def _spearman(found: Correlation | Undefined, *, negated: bool) -> Estimate | None:
+    if isinstance(found, Undefined):
+        return None
+    value, interval = found.spearman.value, found.spearman.interval
+    return (-value, interval and Interval(-interval.high, -interval.low)) if negated else (value, interval)

@@ -24,6 +24,7 @@ from dialogentail.report.style import save_figure
 from dialogentail.report.table import Table
 from dialogentail.scoring.records import record_columns, records
 
+_SCORES, _RESULTS = "scores.csv", "results.json"
 _LONGEST_STEM = 120
 
 
@@ -58,8 +59,8 @@ def evaluate(
     _check_outputs(outputs)
     scores = score_all(data, metrics, options, cache=cache)
     results = analyse(scores, settings)
-    _write_score_table(scores, outputs.folder / "scores.csv")
-    write_text(outputs.folder / "results.json", format_json(results) + "\n")
+    _write_score_table(scores, outputs.folder / _SCORES)
+    write_text(outputs.folder / _RESULTS, format_json(results) + "\n")
 
     stem = re.sub(r"[^\w. +-]", "_", data.name).lstrip(".")[:_LONGEST_STEM]
     paths, figures = [], []
@@ -86,8 +87,13 @@ def evaluate(
 
 
 def _check_outputs(outputs: Outputs) -> None:
-    if outputs.report and outputs.report.is_dir():
-        raise InputError("is a folder", remedy="Give --report a file's name, such as report.html", path=outputs.report)
+    if outputs.report and (outputs.report.suffix.lower() not in (".html", ".htm") or outputs.report.is_dir()):
+        raise InputError("cannot be the report", remedy="Name a file that ends in .html", path=outputs.report)
+    # These two names are common, and the user did not choose them: under `--plots_dir .` one could be the input.
+    for path in (outputs.folder / _SCORES, outputs.folder / _RESULTS):
+        if path.exists() and not _is_ours(path):
+            remedy = "Move it, or choose another --plots_dir"
+            raise InputError("would be replaced, but dialogentail did not write it", remedy=remedy, path=path)
     for folder in (outputs.folder, *([outputs.report.parent] if outputs.report else [])):
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -95,6 +101,11 @@ def _check_outputs(outputs: Outputs) -> None:
         except OSError as error:
             cause = f"is not a folder that can be written in ({error.strerror})"
             raise InputError(cause, remedy="Choose another", path=folder) from error
+
+
+def _is_ours(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return re.search(rb'"dialogentail_(format|version)"', stream.read(2**16)) is not None
 
 
 def _write_score_table(scores: Scores, path: Path) -> None:

@@ -20,5 +20,5 @@ def load_responses(response_file: StrPath | None, judgments: StrPath | None, opt
     except DownloadError as error:
         if judgments is not None or options.generator_types is not None:
             raise
-        logger.warning("The paper's Reddit files cannot be had, so this runs `demo` instead.\n(%s)", error)
+        logger.warning("The paper's Reddit files cannot be had, so this runs `demo` instead.\n  %s\n", error)
         return load_source("demo", options)

@@ -1,7 +1,5 @@
 """An evaluation in two sentences: what was evaluated, and what came of it."""
 
-from collections.abc import Sequence
-
 from dialogentail.evaluation.results import Agreement, Results
 from dialogentail.metrics import LOWER_IS_BETTER
 from dialogentail.report.terminal import format_count, format_estimate
@@ -26,17 +24,17 @@ def heading(results: Results) -> str:
 def verdict(results: Results) -> str:
     """The metric that agrees best with the ratings or, without any, the span of the first metric's means."""
     agreement = results.agreement
-    text = (agreement and _best_metric(results.metrics, agreement)) or _span(results, results.metrics[0])
+    text = (agreement and _best_column(agreement)) or _span(results, results.metrics[0])
     if agreement and agreement.model_labelled:
         text += " Model-labelled ratings are no evidence of quality."
     return text
 
 
-def _best_metric(metrics: Sequence[str], agreement: Agreement) -> str | None:
-    found = {m: each.spearman for m in metrics if isinstance(each := agreement.turn_level[m], Correlation)}
+def _best_column(agreement: Agreement) -> str | None:
+    found = {name: each.spearman for name, each in agreement.turn_level.items() if isinstance(each, Correlation)}
     if not found:
         return None
-    best = max(found, key=lambda metric: -found[metric].value if metric in LOWER_IS_BETTER else found[metric].value)
+    best = max(found, key=lambda name: found[name].value * (-1 if name.startswith(tuple(LOWER_IS_BETTER)) else 1))
     claim = "comes closest to" if len(found) > 1 else "against"
     spearman = format_estimate(found[best].value, found[best].interval)
     return f"{best} {claim} the {agreement.source} ratings: Spearman {spearman}."

@@ -10,11 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from dialogentail.report.style import BLUE, GREY, INK, canvas, plain_label
-from dialogentail.stats.bootstrap import Floats, Interval
+from dialogentail.stats.bootstrap import Floats, Interval, Undefined
+from dialogentail.stats.regression import Line
 
 Estimate = tuple[float, Interval | None]
 
 _JITTER = 0.1
+_MOST_VECTOR_DOTS = 5000
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Category:
     name: str
     colour: str = BLUE
     n: int | None = None
+    bold: bool = False
 
 
 @dataclass(frozen=True)
@@ -102,19 +105,23 @@ def grouped_bar_plot(layout: Layout, counts: Mapping[Category, Sequence[int]], l
     return figure
 
 
-def regression_plot(ratings: Floats, scores: Floats, *, title: str, note: str, x_label: str, y_label: str) -> Figure:
-    """Scores against ratings. The dots are jittered so that equal ratings show; the line is fitted without that."""
-    kept = np.isfinite(ratings) & np.isfinite(scores)
-    x, y = ratings[kept], scores[kept]
+def regression_plot(
+    ratings: Floats, scores: Floats, line: Line | Undefined, *, title: str, note: str, x_label: str, y_label: str
+) -> Figure:
+    """Scores against ratings. The dots are jittered so that equal ratings show."""
     with canvas(height=2.8) as (figure, axes):
-        jittered = x + np.random.default_rng(0).uniform(-_JITTER, _JITTER, len(x))
-        alpha = float(np.clip(10 / np.sqrt(len(x) + 1), 0.05, 0.7))
-        axes.scatter(jittered, y, s=9, color=BLUE, alpha=alpha, linewidths=0, rasterized=len(x) > 5000)
-        if len(x) > 2 and np.ptp(x) > 0:
-            axes.plot(*np.polynomial.Polynomial.fit(x, y, deg=1).linspace(2), color=INK, linewidth=1.3)
+        count = len(ratings)
+        jittered = ratings + np.random.default_rng(0).uniform(-_JITTER, _JITTER, count)
+        alpha = float(np.clip(10 / np.sqrt(count), 0.05, 0.7))
+        axes.scatter(jittered, scores, s=9, color=BLUE, alpha=alpha, linewidths=0, rasterized=count > _MOST_VECTOR_DOTS)
+        if isinstance(line, Line):
+            low, high = np.array([(each.low, each.high) if each else (np.nan, np.nan) for each in line.band]).T
+            axes.fill_between(line.x, low, high, color=INK, alpha=0.18, linewidth=0)
+            axes.plot(line.x, line.y, color=INK, linewidth=1.2)
         axes.set(xlabel=x_label, ylabel=y_label)
         axes.set_title(title, pad=16)
         axes.annotate(note, (0, 1), (0, 5), xycoords="axes fraction", textcoords="offset points", fontsize=7)
+        axes.locator_params(nbins=7, steps=[1, 2, 5, 10])
         axes.grid(axis="y")
     return figure
 
@@ -126,20 +133,23 @@ def _categorical(layout: Layout, height: float = 2.5) -> Iterator[tuple[Figure, 
     width = 3.4
     if layout.horizontal:
         # Long names widen the figure rather than squeeze the data.
-        width, height = max(width, 2.5 + 0.06 * max(map(len, names))), min(0.95 + 0.27 * count, 30)
+        width, height = max(width, 2.7 + 0.06 * max(map(len, names))), min(1 + 0.24 * count, 30)
     with canvas(width, height) as (figure, axes):
-        yield figure, axes
         axes.set_title(layout.title)
         along, across = (axes.yaxis, axes.xaxis) if layout.horizontal else (axes.xaxis, axes.yaxis)
         along.set_ticks(range(count), names)
         along.set_tick_params(length=0, pad=5)
         along.set_label_text(layout.category_label)
         across.set_label_text(layout.value_label)
+        across.set_major_locator(MaxNLocator(nbins=6, steps=[1, 2, 5, 10]))
         across.grid(True)
+        for label, category in zip(along.get_ticklabels(), layout.categories, strict=True):
+            label.set_fontweight("bold" if category.bold else "normal")
         if layout.horizontal:
             axes.set_ylim(count - 0.5, -0.5)
         else:
             axes.set_xlim(-0.5, count - 0.5)
+        yield figure, axes
 
 
 def _draw_estimates(axes: Axes, layout: Layout, estimates: Sequence[Estimate | None]) -> None:
@@ -148,10 +158,11 @@ def _draw_estimates(axes: Axes, layout: Layout, estimates: Sequence[Estimate | N
             value, interval = estimate
             if interval:
                 ends = layout.xy([position, position], [interval.low, interval.high])
-                axes.plot(*ends, color=category.colour, linewidth=1.6)
-            axes.plot(*layout.xy([position], [value]), marker="o", ms=6, color=category.colour, mec="white", mew=0.8)
+                axes.plot(*ends, color=category.colour, linewidth=1.6, solid_capstyle="butt")
+            axes.plot(*layout.xy([position], [value]), marker="o", ms=5.5, color=category.colour, mec="white", mew=0.8)
 
 
 def _count_axis(axes: Axes, tallest: int) -> None:
+    axes.grid(False)  # each bar carries its count
     axes.set_ylim(0, 1.12 * max(tallest, 1))
     axes.yaxis.set_major_locator(MaxNLocator(nbins=5, steps=[1, 2, 5, 10], integer=True))

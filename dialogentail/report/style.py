@@ -9,6 +9,7 @@ from typing import Any
 
 import matplotlib
 import seaborn
+from matplotlib import rcsetup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -26,7 +27,7 @@ _STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8.5,
     "axes.titlelocation": "left",
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=[BLUE, ORANGE, GREEN, VERMILION, SKY, GREY]),
+    "axes.prop_cycle": rcsetup.cycler(color=[BLUE, ORANGE, GREEN, VERMILION, SKY, GREY]),
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from dialogentail.stats.bootstrap import Interval
 
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-_STARTS_WITH_NUMBER = re.compile(r"[-+<\[]?\.?\d")
+_STARTS_WITH_NUMBER = re.compile(r"\[?[-+<]?\.?\d")
 _NUMBER_AND_TAIL = re.compile(r"[-+]?[\d.,]*%?((?: [(\[].*)?)")
 
 

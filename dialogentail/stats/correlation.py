@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
 from dialogentail.stats import RESAMPLES, SEED, weighted
@@ -100,7 +100,7 @@ def williams_test(first: ArrayLike, second: ArrayLike, ratings: ArrayLike) -> Wi
         return Undefined(f"needs at least 4 rated responses, not {n}")
     if problem := why_uncorrelatable(columns[0], columns[2]) or why_uncorrelatable(columns[1], columns[2]):
         return problem
-    matrix = np.corrcoef(columns)
+    matrix = np.asarray(np.corrcoef(columns))
     r1, r2, between = float(matrix[0, 2]), float(matrix[1, 2]), float(matrix[0, 1])
     spread = 2 * np.linalg.det(matrix) * (n - 1) / (n - 3) + ((r1 + r2) / 2) ** 2 * (1 - between) ** 3
     if 1 - abs(between) < 1e-12 or spread <= 0:
@@ -119,7 +119,7 @@ def why_uncorrelatable(scores: Floats, ratings: Floats, unit: str = "response") 
     return None
 
 
-def _complete_rows(*columns: ArrayLike) -> tuple[Floats, np.typing.NDArray[np.bool_]]:
+def _complete_rows(*columns: ArrayLike) -> tuple[Floats, NDArray[np.bool_]]:
     table = np.stack([np.asarray(column, dtype=np.float64) for column in columns])
     kept = np.isfinite(table).all(axis=0)
     return table[:, kept], np.asarray(kept)
@@ -143,19 +143,16 @@ def _exact_spearman_p(x: Floats, y: Floats) -> float:
 
 
 def _coefficients_by_column(x: Floats, y: Floats) -> Floats:
-    """Pearson, Spearman and Kendall (3, resamples) of means (systems, resamples): each is a cosine."""
+    """Pearson, Spearman and Kendall (3, resamples) of means (systems, resamples). Each is a cosine."""
 
-    def cosine(a: Floats, b: Floats) -> Floats:
-        return np.clip((a * b).sum(axis=0) / np.sqrt((a * a).sum(axis=0) * (b * b).sum(axis=0)), -1, 1)
+    def products(a: Floats, b: Floats) -> Floats:
+        return np.stack([(a * b).sum(axis=0), (a * a).sum(axis=0), (b * b).sum(axis=0)])
 
-    def centred(values: Floats) -> Floats:
-        return np.asarray(values - values.mean(axis=0))
-
-    left, right = np.triu_indices(len(x), k=1)
-    return np.stack(
-        [
-            cosine(centred(x), centred(y)),
-            cosine(centred(stats.rankdata(x, axis=0)), centred(stats.rankdata(y, axis=0))),
-            cosine(np.sign(x[left] - x[right]), np.sign(y[left] - y[right])),
-        ]
-    )
+    rank_x, rank_y = stats.rankdata(x, axis=0), stats.rankdata(y, axis=0)
+    sums = [
+        products(x - x.mean(axis=0), y - y.mean(axis=0)),
+        products(rank_x - rank_x.mean(axis=0), rank_y - rank_y.mean(axis=0)),
+        sum(products(np.sign(x[i] - x[:i]), np.sign(y[i] - y[:i])) for i in range(len(x))),
+    ]
+    ab, aa, bb = np.stack(sums, axis=1)
+    return np.asarray(np.clip(ab / np.sqrt(aa * bb), -1, 1))

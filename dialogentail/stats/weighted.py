@@ -67,8 +67,7 @@ def _levels(values: Floats | Levels) -> Levels:
 
 def _weight_of_levels(levels: Levels, weights: Floats) -> Floats:
     membership = sparse.csr_array((np.ones(len(levels)), (levels, np.arange(len(levels)))))
-    totals: Floats = membership @ weights
-    return totals
+    return np.asarray(membership @ weights)
 
 
 def _centred_ranks(values: Floats, weights: Floats) -> Floats:

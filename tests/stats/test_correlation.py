@@ -4,6 +4,7 @@ from scipy import stats
 
 from dialogentail.stats.bootstrap import Undefined, bootstrap
 from dialogentail.stats.correlation import correlate, correlate_systems, williams_test
+from dialogentail.stats.regression import fit_line
 
 SCIPY = {"pearson": stats.pearsonr, "spearman": stats.spearmanr, "kendall": stats.kendalltau}
 
@@ -44,6 +45,19 @@ def test_system_level_matches_scipy_on_the_same_resamples(rows, name):
     assert found.n == 10
     assert (coefficient.value, coefficient.p) == pytest.approx(of_means(np.arange(150)))
     assert (coefficient.interval.low, coefficient.interval.high) == pytest.approx(np.percentile(draws, [2.5, 97.5]))
+
+
+def test_the_line_and_its_band_match_scipy_on_the_same_resamples(rows):
+    scores, ratings, conversations, _ = rows
+
+    def at_highest_rating(each):
+        fit = stats.linregress(ratings[each], scores[each])
+        return fit.intercept + fit.slope * ratings.max()
+
+    line = fit_line(ratings, scores, conversations, resamples=60)
+    draws = [at_highest_rating(each) for each in resampled_rows(conversations, 60)]
+    assert line.y[-1] == pytest.approx(at_highest_rating(np.arange(150)))
+    assert (line.band[-1].low, line.band[-1].high) == pytest.approx(np.percentile(draws, [2.5, 97.5]))
 
 
 def test_four_systems_in_the_right_order_are_not_significant():
