@@ -53,7 +53,7 @@ class Workbench:
     @property
     def probes(self):
         """A pair of each label, in the order of LABELS."""
-        return [(["i like tea", "do you"], f"{cue} i like jazz") for cue in CUES.values()]
+        return [(["i like tea", "and rain"], f"{cue} i like jazz") for cue in CUES.values()]
 
 
 @pytest.fixture(scope="session")
@@ -82,6 +82,7 @@ def workbench(tmp_path_factory, random_elmo):
             (import '{CONFIGS}/esim_{name}.jsonnet') {{
               train_data_path: 'train.jsonl',
               validation_data_path: 'valid.jsonl',
+              vocabulary: {{}},
               model+: {{
                 dropout: 0.1,
                 text_field_embedder+: {{token_embedders+: {{{embedder}}}}},

@@ -173,6 +173,13 @@ def test_an_earlier_run_gives_way_only_to_overwrite_with_good_input(train, tmp_p
     assert "no training_state.th to go on from" in train("--recover").err
 
 
+def test_recover_leaves_another_programs_folder_alone(train, tmp_path):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/config.json").write_text("theirs")
+    assert train("--recover").status == 2
+    assert (tmp_path / "run/config.json").read_text() == "theirs"
+
+
 def test_a_missing_gpu_is_a_notice(train):
     outcome = train(trainer={"cuda_device": 99, "num_epochs": 1})
     assert outcome.status == 0

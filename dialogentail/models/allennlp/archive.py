@@ -54,15 +54,7 @@ def open_archive(name: StrPath, elmo_options: StrPath | None = None) -> Iterator
     with read_members(path) as members:
         config = _config(members)
         vocabulary, weights_file = _vocabulary(members, config), members.file(WEIGHTS_FILE)
-        options = None
-        if named := _outside_options(members, config):
-            options = read_elmo_options(_find_options(path, named, elmo_options))
-        elif elmo_options is not None:
-            logger.warning("%s needs no ELMo options from outside, so %s is not used.", path, elmo_options)
-        if config.elmo and options is None:
-            member = f"fta/{config.elmo[0]}.options_file"
-            options = parse(ElmoOptions, members.json(member), path / member)
-        yield Archive(path, config, vocabulary, options, weights_file)
+        yield Archive(path, config, vocabulary, _elmo_options(members, config, elmo_options), weights_file)
 
 
 def archive_identity(name: StrPath, elmo_options: StrPath | None = None) -> str:
@@ -82,8 +74,8 @@ def write_archive(
         documents["files_to_archive.json"] = {key: file.name for key, file in named_files.items()}
     texts = {name: json.dumps(document, indent=2) for name, document in documents.items()} | vocabulary.as_files()
     files = {WEIGHTS_FILE: weights_file} | {f"fta/{key}": file for key, file in named_files.items()}
-    # Weights hardly compress, so more effort would only cost time.
-    with atomic_path(path) as scratch, tarfile.open(scratch, "w:gz", compresslevel=1) as archive:
+    # Stored, not compressed: weights shrink by only 7%, which is not worth the wait at each save and load.
+    with atomic_path(path) as scratch, tarfile.open(scratch, "w:gz", compresslevel=0) as archive:
         for name, text in texts.items():
             archive.addfile(_header(name, len(text.encode())), io.BytesIO(text.encode()))
         for name, file in files.items():
@@ -122,6 +114,19 @@ def _vocabulary(members: Members, config: EsimConfig) -> Vocabulary:
     if words and UNKNOWN not in words:
         raise InputError(f"has no line {UNKNOWN}", remedy="Copy the model again", path=members.archive / WORDS_FILE)
     return Vocabulary(labels, words)
+
+
+def _elmo_options(members: Members, config: EsimConfig, given: StrPath | None) -> ElmoOptions | None:
+    if named := _outside_options(members, config):
+        file = _find_options(members.archive, named, given)
+        logger.info("Taking ELMo's options from %s.", file)
+        return read_elmo_options(file)
+    if given is not None:
+        logger.warning("%s needs no ELMo options from outside, so %s is not used.", members.archive, given)
+    if config.elmo is None:
+        return None
+    member = f"fta/{config.elmo[0]}.options_file"
+    return parse(ElmoOptions, members.json(member), members.archive / member)
 
 
 def _outside_options(members: Members, config: EsimConfig) -> str | None:

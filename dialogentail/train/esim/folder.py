@@ -41,10 +41,10 @@ class RunFolder:
             raise InputError(f"already holds {file.name}", remedy=remedy, path=self.path)
 
     def require_recoverable(self) -> None:
-        if not self.checkpoint.exists() and (self.archive.exists() or any(self.path.glob("*.th"))):
+        if not self.checkpoint.exists() and (file := next(self._run_files(), None)):
             remedy = "Use --overwrite to replace it, or choose another folder"
             raise InputError(
-                f"holds a model, but no {self.checkpoint.name} to go on from", remedy=remedy, path=self.path
+                f"holds {file.name}, but no {self.checkpoint.name} to go on from", remedy=remedy, path=self.path
             )
 
     def clear(self) -> None:

@@ -52,11 +52,10 @@ class TrainingLoop:
 
     def run(self) -> dict[str, Any]:
         """Train to the end, leave the learner with its best weights, and return the metrics."""
-        self._save()
         while not self._finished():
             self._train_epoch()
             self._end_epoch()
-            self._save()
+            self.save()
         self.learner.set_weights(self.progress.best_weights)
         return self.progress.metrics
 
@@ -85,7 +84,7 @@ class TrainingLoop:
                 progress.correct += correct
                 bar.set_postfix(self._training_figures(), refresh=False)
                 if time.monotonic() - self._saved_at >= self.experiment.trainer.model_save_interval:
-                    self._save()
+                    self.save()
 
     def _training_figures(self) -> dict[str, float]:
         progress = self.progress
@@ -126,7 +125,7 @@ class TrainingLoop:
         if kept is not None and kept > 0:
             self.folder.epoch_weights(epoch - kept).unlink(missing_ok=True)
 
-    def _save(self) -> None:
+    def save(self) -> None:
         self.progress.seconds += time.monotonic() - self._saved_at
         self._saved_at = time.monotonic()
         state = {"recipe": self.recipe, "learner": self.learner.state(), "progress": vars(self.progress)}

@@ -77,6 +77,7 @@ def _train(
         logger.info("Recovering at epoch %d, batch %d.", loop.progress.epoch, loop.progress.batches_done)
     else:
         folder.clear()
+        loop.save()
     folder.write_json(CONFIG_FILE, config)
     for name, text in vocabulary.as_files().items():
         write_text(folder.path / name, text)
