@@ -3,6 +3,7 @@
 import argparse
 import logging
 import math
+from dataclasses import replace
 from pathlib import Path
 
 from dialogentail.cli.input_flags import add_input_flags, read_options
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a path, a URL, reddit (the default), opensubtitles, demo, or a rated set such as grade-convai2",
     )
     add("--human_judgment", metavar="SOURCE", help="ratings to join to the responses: a pickle, CSV or JSON, or a URL")
+    add("--model_labelled", action="store_true", help="a model gave the ratings: say so wherever they are shown")
     add(
         "--rating_scale",
         type=_rising_pair,
@@ -60,8 +62,9 @@ def run(args: argparse.Namespace) -> int:
     from dialogentail.report.sections import format_sections
     from dialogentail.report.terminal import format_count
 
+    data = load_responses(args.response_file, args.human_judgment, read_options(args))
     done = evaluate(
-        load_responses(args.response_file, args.human_judgment, read_options(args)),
+        replace(data, model_labelled=True) if args.model_labelled else data,
         args.metrics,
         metric_options(args),
         Settings(

@@ -86,6 +86,13 @@ def test_the_demos_ratings_are_marked_wherever_they_are_shown(evaluate, tiny_nli
 
 
 @pytest.mark.usefixtures("no_plots")
+def test_a_users_ratings_can_be_marked_too(evaluate, rows_file):
+    run = evaluate("--response_file", rows_file(ROWS), "--metrics", "length", "--model_labelled")
+    assert "5 with model-labelled ratings" in run.out
+    assert "human" not in run.out
+
+
+@pytest.mark.usefixtures("no_plots")
 def test_cuts_are_shown_on_the_ratings_own_scale(evaluate, rows_file, tiny_nli):
     flags = ("--metrics", "entailment", "--bert_dir", tiny_nli, "--rating_scale", "0,6", "--rating_cuts", "0.5,2.5")
     run = evaluate("--response_file", rows_file(ROWS), *flags)
