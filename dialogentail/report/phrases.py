@@ -15,7 +15,7 @@ def shorten(text: str, width: int = 60) -> str:
 
 
 def format_interval(interval: "Interval | None") -> str | None:
-    return interval and f"[{interval.low:z.3f}, {interval.high:z.3f}]"
+    return f"[{interval.low:z.3f}, {interval.high:z.3f}]" if interval else None
 
 
 def signature_lines(signatures: Mapping[str, str]) -> Table:

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 from unittest import mock
 
 from dialogentail.errors import InputError
@@ -23,6 +24,10 @@ _PRIVATE_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Ray Data has statistics of its own, for which it asks localhost:9090 for a Prometheus.
     "RAY_DATA_USAGE_DISABLED": "1",
+    # Otherwise every run prints an "error" about how Ray Data builds its own workers.
+    "RAY_BACKEND_LOG_LEVEL": "fatal",
+    # The workers do the command's work. At Ray's usual priority they starve on a busy machine.
+    "RAY_worker_niceness": "0",
 }
 
 
@@ -48,7 +53,8 @@ def _keep_private(stack: ExitStack) -> None:
 
 
 def _connect(address: str) -> None:
-    local = {"include_dashboard": False} if address == LOCAL_RAY else {}
+    # Where Ray finds a TPU, it asks Google's metadata address about it.
+    local: dict[str, Any] = {"include_dashboard": False, "resources": {"TPU": 0}} if address == LOCAL_RAY else {}
     try:
         ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False, **local)
     except Exception as error:  # Ray reports a node that did not start with a bare Exception

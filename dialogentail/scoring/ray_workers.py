@@ -14,8 +14,6 @@ from dialogentail.metrics.base import MetricOptions
 from dialogentail.scoring.chunks import Chunk, Scorer, create_metrics
 from dialogentail.scoring.ray_cluster import ray, ray_cluster
 
-_RETRIES = 3
-
 
 @dataclass(frozen=True)
 class RayWorkers:
@@ -29,7 +27,7 @@ class RayWorkers:
     def __call__(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         with ray_cluster(self.address):
             # Ray Data takes no generator, so the input waits in the object store, which spills to disk.
-            blocks = [ray.put(_pack(chunk)) for chunk in chunks]
+            blocks: list[Any] = [ray.put(_pack(chunk)) for chunk in chunks]
             if not blocks:
                 return
             count, resources = self._share_out(len(blocks))
@@ -37,19 +35,15 @@ class RayWorkers:
             scored = ray.data.from_arrow_refs(blocks).map_batches(
                 ScoringWorker,
                 fn_constructor_args=(self.signatures, self.options),
-                batch_size=None,
+                batch_size=1,  # a row here is a whole chunk
                 batch_format="pyarrow",
                 compute=ray.data.ActorPoolStrategy(size=count, max_tasks_in_flight_per_actor=2),
-                max_task_retries=_RETRIES,
                 **resources,
             )
-            for batch in scored.iter_batches(batch_size=None, batch_format="pyarrow"):
-                for outcome in _unpack(batch):
-                    if isinstance(outcome, InputError):
-                        raise outcome
-                    yield outcome
+            for batch in scored.iter_batches(batch_size=1, batch_format="pyarrow"):
+                yield _unpack(batch)
 
-    def _share_out(self, chunks: int) -> tuple[int, dict[str, float]]:
+    def _share_out(self, chunks: int) -> tuple[int, dict[str, Any]]:
         """How many workers to start, and what each one reserves."""
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         gpus = 0 if self.options.device == "cpu" else int(sum(node.get("GPU", 0) for node in nodes))
@@ -73,7 +67,7 @@ class ScoringWorker:
         # Handed back as a value: raised, it would reach the user wrapped in Ray's tracebacks.
         try:
             self._scorer = self._scorer or self._build_scorer()
-            return pa.concat_tables(_pack(chunk.compute(self._scorer.metrics)) for chunk in _unpack(batch))
+            return _pack(_unpack(batch).compute(self._scorer.metrics))
         except InputError as error:
             return _pack(error)
 
@@ -97,5 +91,8 @@ def _pack(value: Chunk | InputError) -> pa.Table:
     return pa.table({"pickled": pa.array([pickle.dumps(value)], pa.large_binary())})
 
 
-def _unpack(batch: pa.Table) -> list[Any]:
-    return [pickle.loads(value) for value in batch["pickled"].to_pylist()]
+def _unpack(batch: pa.Table) -> Chunk:
+    value: Chunk | InputError = pickle.loads(batch["pickled"][0].as_py())
+    if isinstance(value, InputError):
+        raise value
+    return value

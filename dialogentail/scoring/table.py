@@ -21,7 +21,7 @@ def score_table(
     """
     names = ["id", "system", "conversation_id"]
     table = pd.DataFrame([(e.id, e.system, e.conversation_id) for e in examples], columns=names)
-    signatures = {}
+    signatures: dict[str, str] = {}
     # All are built first, so that a mistake in the last one's settings shows before the first one runs.
     waiting = create_metrics(metrics, options) if metrics else {}
     for name in list(waiting):

@@ -86,7 +86,7 @@ def _row(item: object, notation: Notation, signatures: dict[str, str]) -> Record
         raise InputError(cause, remedy="Upgrade dialogentail")
     for column in [column for column, cell in row.items() if is_signature(column, cell)]:
         metric = column.removesuffix(SIGNATURE_SUFFIX)
-        if metric in row and (signature := row.pop(column).strip()) != signatures.setdefault(metric, signature):
+        if metric in row and (signature := str(row.pop(column)).strip()) != signatures.setdefault(metric, signature):
             cause = f"the signatures of {metric} differ: {signature} here, but {signatures[metric]} above"
             raise InputError(cause, remedy="Score all rows with the same model, settings and version")
     for metric in signatures.keys() & row.keys():

@@ -42,7 +42,7 @@ function turnView(turn, { contradicted, worst }) {
   }
   if (worst) notes.push(element("span", "chip warning", "worst turn"));
   if (turn.scores) notes.push(...metrics.map((metric) => scoreChip(metric, turn.scores[metric])));
-  if (turn.rating !== undefined) notes.push(scoreChip("rating", turn.rating));
+  if (turn.rating !== undefined && !metrics.includes("rating")) notes.push(scoreChip("rating", turn.rating));
 
   const bubble = element("p", "bubble", turn.text.trim() ? turn.text : element("i", "", "(empty)"));
   bubble.dir = "auto";

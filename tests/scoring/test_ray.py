@@ -1,0 +1,106 @@
+"""These start a real Ray, on loopback only."""
+
+import ipaddress
+import json
+import os
+import secrets
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+ray = pytest.importorskip("ray", reason="needs the [ray] extra")
+
+from dialogentail.metrics.length import Length  # noqa: E402
+from dialogentail.scoring import LOCAL_RAY, ray_workers  # noqa: E402
+from dialogentail.scoring.ray_cluster import ray_cluster  # noqa: E402
+
+RESPONSES = [
+    " ".join(["good", "day", "my", "cat", "no"][: index % 6] + [str(index)] * (index % 3)) for index in range(40)
+]
+ON_RAY = ("--ray", "--ray_workers", 2, "--chunk_size", 4)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def own_token():
+    """Without one, Ray saves a token in the home folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(16))
+        yield
+
+
+def test_order_and_values_equal_one_processs_twice_in_a_row(score, replies, tiny_nli, computed, monkeypatch):
+    words = (replies(RESPONSES), "--no_cache", "--bert_dir", tiny_nli)
+    with monkeypatch.context() as patch:
+        # Ray only counts this GPU, which is enough to share it out between two workers.
+        patch.setenv("RAY_OVERRIDE_RESOURCES", '{"GPU": 1}')
+        on_ray = [score(*words, *ON_RAY)]
+    on_ray.append(score(*words, *ON_RAY, metrics="entailment"))
+    assert computed == []
+    assert not ray.is_initialized()
+    assert on_ray[0] == score(*words)
+    for there, here in zip(on_ray[1], score(*words, metrics="entailment"), strict=True):
+        assert there.pop("history") == here.pop("history")
+        assert there == pytest.approx(here, abs=1e-4)
+
+
+class TestOnOneCluster:
+    @pytest.fixture(scope="class", autouse=True)
+    @staticmethod
+    def cluster():
+        with ray_cluster(LOCAL_RAY):
+            yield
+
+    def test_a_killed_worker_costs_nothing_and_the_results_are_cached(
+        self, score, replies, tmp_path, monkeypatch, computed
+    ):
+        class DiesOnce(ray_workers.ScoringWorker):
+            calls = 0
+
+            def __call__(self, batch):
+                (tmp_path / f"{os.getpid()}.worker").touch()
+                self.calls += 1
+                if self.calls == 2 and not (tmp_path / "died").exists():
+                    (tmp_path / "died").touch()
+                    os.kill(os.getpid(), signal.SIGKILL)
+                return super().__call__(batch)
+
+        monkeypatch.setattr(ray_workers, "ScoringWorker", DiesOnce)
+        rows = score(replies(RESPONSES), *ON_RAY)
+        assert (tmp_path / "died").exists()
+        assert len(list(tmp_path.glob("*.worker"))) >= 2
+        assert [row["length"] for row in rows] == [len(response.split()) or None for response in RESPONSES]
+        assert score(replies(RESPONSES)) == rows
+        assert computed == []
+
+    def test_a_worker_with_another_model_is_refused_plainly(self, cli, replies, monkeypatch):
+        monkeypatch.setattr(Length, "settings", {"tokens": "only here"})
+        outcome = cli("score", replies(["a"]), "--metrics", "length", "--ray")
+        assert outcome.status == 2
+        assert "a Ray worker would score length|tokens:whitespace" in outcome.err
+
+    def test_no_rows(self, score, replies):
+        assert score(replies([]), "--ray") == []
+
+    def test_joining_by_address(self, replies):
+        address = ray.get_runtime_context().gcs_address
+        command = [sys.executable, "-m", "dialogentail", "score", replies(["a b"]), "--metrics", "length", "--json"]
+        # The child inherits the settings that keep this cluster on loopback.
+        printed = subprocess.run([*command, "--ray", address], capture_output=True, check=True)
+        assert json.loads(printed.stdout)["rows"][0]["length"] == 2
+
+    def test_ray_keeps_to_loopback_and_runs_no_statistics_server(self):
+        commands, hosts = [], {ray.util.get_node_ip_address()}
+        for process in psutil.Process().children(recursive=True):
+            try:
+                command, connections = " ".join(process.cmdline()), process.net_connections()
+            except psutil.NoSuchProcess:
+                continue
+            if "ray" in command:
+                commands.append(command)
+                hosts |= {end.ip for connection in connections for end in (connection.laddr, connection.raddr) if end}
+        assert any("gcs_server" in command for command in commands)
+        assert not any("dashboard.py" in command for command in commands)
+        assert all(ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback for host in hosts), hosts
