@@ -54,8 +54,9 @@ _in_use: WeakValueDictionary[tuple[str, ...], Embedding] = WeakValueDictionary()
 
 
 def find_embedding(name: str | None, device: str = "auto", fast: bool = False) -> Embedding:
-    embedding = _resolve(name or DEFAULT_EMBEDDING, device, fast)
-    return _in_use.setdefault((device, *embedding.settings.values()), embedding)
+    name = name or DEFAULT_EMBEDDING
+    embedding = _resolve(name, device, fast)
+    return _in_use.setdefault((name, device, *embedding.settings.values()), embedding)
 
 
 def _resolve(name: str, device: str, fast: bool) -> Embedding:

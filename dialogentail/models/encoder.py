@@ -46,7 +46,9 @@ class Encoder:
             logger.info("--fast has no quicker way to run %s on this %s.", model.config.model_type, self._device.type)
         self.dtype = dtype
         self._needs_calibration = dtype == torch.int8
-        self._token_budget = _TOKEN_BUDGETS[self._device.type]
+        self._padding_id: int | None = getattr(model.config, "pad_token_id", None)
+        # A classifier that has no padding token, such as GPT-2, takes one sequence at a time.
+        self._token_budget = 1 if self._padding_id is None else _TOKEN_BUDGETS[self._device.type]
 
     def logits(self, sequences: Sequence[Tokens]) -> np.ndarray:
         """(sequences, labels), from a sequence classifier."""
@@ -79,7 +81,6 @@ class Encoder:
         return self._run(forward, distinct)[order]
 
     def _run(self, forward: Callable[[Batch], torch.Tensor], longest_first: Sequence[Tokens]) -> np.ndarray:
-        padding_id = getattr(self._model.config, "pad_token_id", None) or 0
         if self._needs_calibration:
             self._needs_calibration = False
             self._run(self._token_states, _calibration_sample(longest_first[0], self._model.config))
@@ -88,7 +89,7 @@ class Encoder:
                 with torch.inference_mode(), sdpa_kernel(_ATTENTION_KERNELS):
                     # Nothing is read back until the end, so a GPU works on one batch while the next is built.
                     outputs = [
-                        forward(Batch.of(batch, padding_id, self._device))
+                        forward(Batch.of(batch, self._padding_id or 0, self._device))
                         for batch in batches(longest_first, self._token_budget)
                     ]
                     return torch.cat([output.float().cpu() for output in outputs]).numpy()

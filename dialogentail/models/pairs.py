@@ -49,6 +49,7 @@ class PairTokenizer:
         if self._backend:
             self._backend.no_padding()
             self._backend.no_truncation()
+            self._backend.encode_special_tokens = tokenizer.split_special_tokens
 
         # One sample shows where this model puts its special tokens, and which segment ids it expects.
         sample = tokenizer("a", "a", return_special_tokens_mask=True)

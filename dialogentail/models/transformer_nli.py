@@ -37,6 +37,9 @@ class TransformerNli:
         pretrained = load_classifier(checkpoint, fallback_tokenizer=fallback_tokenizer)
         names = pretrained.model.config.id2label or {}
         self._columns = label_columns([str(name) for _, name in sorted(names.items())], label_order, checkpoint)
+        if pretrained.model.config.is_encoder_decoder:
+            # BART and T5 find a pair's end by counting </s>, so one that the text holds has to stay text.
+            pretrained.tokenizer.split_special_tokens = True
         limit = pretrained.max_length
         if max_length and max_length > limit:
             logger.info("%s reads at most %d tokens, not the %d asked for.", checkpoint.source, limit, max_length)

@@ -8,6 +8,7 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoModel, AutoModelForSequenceClassification
 
+from dialogentail.dialogue import LABELS
 from dialogentail.errors import InputError
 from dialogentail.models import fingerprint
 from dialogentail.models.checkpoint import find_checkpoint
@@ -71,6 +72,21 @@ def test_unnamed_labels_need_their_order(folder):
 def test_a_classifier_of_two_labels_is_refused(tmp_path):
     with pytest.raises(InputError, match="has 2 labels"):
         predict(save_with_tokenizer(tiny_model(AutoModelForSequenceClassification), tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("architecture", "settings"),
+    [
+        ("bart", {"eos_token_id": 3, "decoder_layers": 1, "encoder_ffn_dim": 8, "decoder_ffn_dim": 8}),
+        ("gpt2", {"pad_token_id": None, "bos_token_id": 2, "eos_token_id": 3}),
+    ],
+)
+def test_models_that_read_the_last_token_score_a_batch_as_single_pairs(tmp_path, architecture, settings):
+    model = tiny_model(AutoModelForSequenceClassification, architecture, id2label=dict(enumerate(LABELS)), **settings)
+    model.save_pretrained(tmp_path)
+    tiny_tokenizer(model_input_names=["input_ids", "attention_mask"]).save_pretrained(tmp_path)
+    nli, pairs = TransformerNli(find_checkpoint(tmp_path), device="cpu"), [*PAIRS, (["hi [SEP] there"], "yes")]
+    np.testing.assert_allclose(nli.predict(pairs), [nli.predict([pair])[0] for pair in pairs], atol=1e-5)
 
 
 def test_an_encoder_without_a_trained_head_is_refused(tiny_encoder):
