@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
 from dialogentail.formats.examples import ReadOptions, example_from_record
-from dialogentail.metrics import DEFAULT_METRICS
 from dialogentail.scoring.chunks import Scorer
+from dialogentail.scoring.defaults import default_metrics
 from dialogentail.scoring.loaded import loaded_metrics, names_from, options_from
 from dialogentail.scoring.records import MODEL_LABELLED
 
@@ -84,8 +84,9 @@ def score_batch(
 
 
 def _scorer(metrics: str | Sequence[str] | None, options: Mapping[str, Any], *, cache: bool) -> Scorer:
-    names = DEFAULT_METRICS if metrics is None else names_from(metrics)
-    return Scorer(loaded_metrics(names, options_from(options)), cache=cache)
+    settings = options_from(options)
+    names = default_metrics(settings) if metrics is None else names_from(metrics)
+    return Scorer(loaded_metrics(names, settings), cache=cache)
 
 
 def _examples(rows: Iterable[object]) -> Iterator[Example]:

@@ -115,6 +115,7 @@ def _prepare(args: argparse.Namespace) -> "ScoreRun":
     from dialogentail.formats.targets import check_targets
     from dialogentail.score_run import ScoreRun
     from dialogentail.scoring.chunks import Scorer, create_metrics
+    from dialogentail.scoring.defaults import default_metrics
     from dialogentail.scoring.summary import require_higher_is_better
 
     source = args.file or args.responses or "-"
@@ -123,7 +124,7 @@ def _prepare(args: argparse.Namespace) -> "ScoreRun":
     for metric in minimums:
         require_higher_is_better(metric)
     options = metric_options(args)
-    names = [*(args.metrics or minimums or DEFAULT_METRICS), *minimums]
+    names = [*(args.metrics or minimums or default_metrics(options)), *minimums]
     scorer = Scorer(create_metrics(names, options), cache=not args.no_cache, chunk_size=args.chunk_size)
     workers = None
     if args.ray:

@@ -46,9 +46,7 @@ def _figures(systems: Systems, comparison: Comparison) -> Iterator[tuple[str, Fi
         layout = Layout(categories, title="", value_label=label, horizontal=True)
         baselines = listed(list(dict.fromkeys(pair.baseline for pair in pairs)))
         caption = f"Against {baselines}, with 95% intervals: blue is better, orange worse, grey unclear"
-        figure = forest_plot(layout, [(pair.difference, pair.interval) for pair in pairs])
-        figure.axes[0].locator_params(axis="x", nbins=5)
-        yield caption, figure
+        yield caption, forest_plot(layout, [(pair.difference, pair.interval) for pair in pairs])
         yield distribution_figure(
             metric, {name: systems.scores(name, metric).to_numpy(np.float64) for name in systems.tables}
         )

@@ -16,9 +16,10 @@ from dialogentail.formats.files import display_name
 from dialogentail.formats.score_files.cells import FORMAT_COLUMN, SIGNATURE_SUFFIX
 from dialogentail.formats.score_files.reading import as_score, first_record, read_scores
 from dialogentail.formats.values import Notation
-from dialogentail.metrics import DEFAULT_METRICS, METRICS
+from dialogentail.metrics import METRICS
 from dialogentail.metrics.base import MetricOptions
 from dialogentail.scoring.chunks import Scorer, create_metrics
+from dialogentail.scoring.defaults import default_metrics
 from dialogentail.scoring.records import MODEL_LABELLED
 from dialogentail.scoring.table import record_table
 
@@ -53,7 +54,7 @@ def load_systems(
     if repeated := [source for source, count in Counter(sources).items() if count > 1]:
         raise InputError("is named twice", remedy="Name each file once", path=repeated[0])
     files = {source: read_scores(source) for source in sources if _holds_scores(source, metrics, read_options)}
-    names = list(dict.fromkeys(metrics or (_shared_metrics(files) if files else DEFAULT_METRICS)))
+    names = list(dict.fromkeys(metrics or (_shared_metrics(files) if files else default_metrics(metric_options))))
     if unscored := [source for source in sources if source not in files]:
         ours = [name for name in names if name in METRICS]
         scorer = Scorer(create_metrics(ours, metric_options) if ours else {}, cache=cache)

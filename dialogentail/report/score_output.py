@@ -23,10 +23,10 @@ def print_rows(rows: Iterable[Record], metrics: Sequence[str]) -> None:
     headers |= {f"{first}_conversation_mean": "conv. mean", f"{first}_conversation_worst_turn": "worst turn"}
     for metric in others:
         headers |= {metric: metric, f"{metric}_label": "label"}
-    stream = iter(rows)
+    stream = ({name: row.get(name) for name in (*headers, "response")} for row in rows)
     while page := list(islice(stream, _ROWS_PER_HEADER)):
-        shown = [name for name in headers if name in metrics or any(row.get(name) is not None for row in page)]
-        cells = [[*(row.get(name) for name in shown), shorten(row["response"])] for row in page]
+        shown = [name for name in headers if name in metrics or any(row[name] is not None for row in page)]
+        cells = [[*(row[name] for name in shown), shorten(row["response"])] for row in page]
         print(format_table(cells, [*map(headers.__getitem__, shown), "response"]), end="\n\n")
 
 

@@ -31,7 +31,7 @@ def own_token():
         yield
 
 
-def test_order_and_values_equal_one_processs_twice_in_a_row(score, replies, tiny_nli, computed, monkeypatch):
+def test_order_and_values_equal_a_single_process_twice_in_a_row(score, replies, tiny_nli, computed, monkeypatch):
     words = (replies(RESPONSES), "--no_cache", "--bert_dir", tiny_nli)
     with monkeypatch.context() as patch:
         # Ray only counts this GPU, which is enough to share it out between two workers.

@@ -72,6 +72,18 @@ def test_scores_do_not_depend_on_the_chunk_size(score, replies, tiny_nli):
     assert [row["entailment"] for row in one] == pytest.approx([row["entailment"] for row in many], abs=1e-4)
 
 
+def test_choosing_a_model_chooses_its_metric(cli, replies, tiny_vectors):
+    result = json.loads(cli("score", replies(["hi"]), "--embedding", tiny_vectors, "--json").out)
+    assert list(result["metrics"]) == ["semantic_similarity"]
+
+
+@pytest.mark.parametrize("words", [["--json"], ["--output", "-"]])
+def test_json_is_utf8_in_any_locale(cli, replies, monkeypatch, words):
+    monkeypatch.setattr(sys, "stdout", stdout := io.TextIOWrapper(io.BytesIO(), encoding="ascii"))
+    assert cli("score", replies(["naïve 🙂"]), "--metrics", "length", *words).status == 0
+    assert "naïve 🙂" in stdout.buffer.getvalue().decode()
+
+
 def test_cuts_are_counted_even_from_the_cache(cli, jsonl, tiny_nli):
     path = jsonl([{"history": ["hello " * words], "response": "hi"} for words in (1, 500)])
     for _ in range(2):

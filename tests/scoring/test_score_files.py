@@ -89,8 +89,10 @@ def test_json_is_strict_whatever_is_carried(tmp_path):
 
 def test_a_file_saved_by_a_european_spreadsheet(tmp_path):
     path = tmp_path / "s.csv"
-    path.write_text(f"My scores\nid;conversation_id;m;m_signature\n0;a;0,25;{SIGNATURES['m']}\n", encoding="utf-16")
-    assert read_scores(path)["m"].tolist() == [0.25]
+    path.write_text(f"My scores\nID;Conversation ID;M;M Signature\n0;a;0,25;{SIGNATURES['m']}\n", encoding="utf-16")
+    table = read_scores(path)
+    assert table.to_dict("records") == [{"id": 0, "conversation_id": "a", "m": 0.25}]
+    assert table.attrs["signatures"] == SIGNATURES
 
 
 @pytest.mark.parametrize(

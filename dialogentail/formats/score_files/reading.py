@@ -23,6 +23,7 @@ from dialogentail.formats.values import Notation, as_id, as_name, as_ratings
 if TYPE_CHECKING:
     import pandas as pd
 
+_OWN_COLUMNS = ("id", "system", "conversation_id", "response", "history", FORMAT_COLUMN)
 _LIST_COLUMNS = ("history", "references", "persona")
 _TEXT_COLUMNS = ("consistency_turn",)
 
@@ -68,12 +69,28 @@ def as_score(cell: object, column: str, notation: Notation) -> float | None:
 @contextmanager
 def _open(path: StrPath) -> Iterator[tuple[Iterator[tuple[int, object]], Notation]]:
     with open_binary(path) as stream, open_records(stream, BadRows(display_name(path)), _is_header) as records:
-        table = records.table
-        yield records.items, Notation(table.textual, table.decimal_comma) if table else Notation()
+        if (table := records.table) is None:
+            yield records.items, Notation()
+        else:
+            names = _our_spellings(table.header)
+            items = ((line, {names.get(name, name): cell for name, cell in row.items()}) for line, row in table.rows)
+            yield items, Notation(table.textual, table.decimal_comma)
+
+
+def _our_spellings(header: Sequence[str]) -> dict[str, str]:
+    """Our columns that were retyped, as in ``Conversation ID``. The user's own keep their names."""
+    plain = {name: _snake_case(name) for name in header}
+    signed = [name for name in plain.values() if name.endswith(SIGNATURE_SUFFIX)]
+    ours = {*_OWN_COLUMNS, *signed, *(name.removesuffix(SIGNATURE_SUFFIX) for name in signed)}
+    return {name: spelling for name, spelling in plain.items() if spelling in ours and spelling not in header}
+
+
+def _snake_case(name: str) -> str:
+    return "_".join(name.lower().split())
 
 
 def _is_header(cells: Sequence[str]) -> bool:
-    return any(cell.strip() in (FORMAT_COLUMN, "conversation_id") for cell in cells)
+    return any(_snake_case(cell) in (FORMAT_COLUMN, "conversation_id") for cell in cells)
 
 
 def _row(item: object, notation: Notation, signatures: dict[str, str]) -> Record:
