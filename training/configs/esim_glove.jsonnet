@@ -30,7 +30,7 @@ paper {
   },
   trainer+: {
     optimizer+: { lr: 0.002 },
-    num_epochs: 3,
+    num_epochs: 5,
     cuda_device:: null,  // hidden: the best device present
   },
 }
