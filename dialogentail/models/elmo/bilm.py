@@ -91,11 +91,11 @@ class BiLm(nn.Module):
         self, direction: str, words: Tensor, word_ids: Tensor, positions: Sequence[Tensor], state: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Run one direction's stack over each sentence's `positions`, in the order given."""
-        packed = pack_sequence(list(positions), enforce_sorted=False).to(device=words.device)
-        step_sizes = packed.batch_sizes.tolist()
+        packed = pack_sequence(list(positions), enforce_sorted=False)
+        order, step_sizes = packed.data.to(words.device), packed.batch_sizes.tolist()
         state = state[packed.sorted_indices]
         # The first layer reads distinct words, so its input product is made once for each word, not each token.
-        inputs, rows = words, word_ids[packed.data]
+        inputs, rows = words, word_ids[order]
         layers, last_states = [words[rows]], []
         for depth in range(self.options.lstm.n_layers):
             lstm = self._elmo_lstm[f"{direction}_layer_{depth}"]
@@ -104,7 +104,7 @@ class BiLm(nn.Module):
             rows = torch.arange(len(inputs), device=words.device)
             layers.append(inputs)
             last_states.append(last_state)
-        return torch.stack(layers)[:, packed.data.argsort()], torch.stack(last_states, dim=1)[packed.unsorted_indices]
+        return torch.stack(layers)[:, order.argsort()], torch.stack(last_states, dim=1)[packed.unsorted_indices]
 
 
 def _clip(values: Tensor, limit: float | None) -> Tensor:
