@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -109,6 +110,14 @@ def test_unreadable_summaries_are_refused(job, content, message):
     Path("peer").write_bytes(content)
     with pytest.raises(InputError, match=f"peer: .*{message}"):
         rouge.evaluate("config.xml")
+
+
+def test_a_name_that_the_locale_cannot_spell_is_refused(job):
+    Path("config.xml").write_text(CONFIG.replace(">peer<", ">p&#233;er<"))
+    environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"}
+    command = [sys.executable, "-m", "dialogentail", "rouge", "-a", "config.xml"]
+    outcome = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert outcome.returncode == 2, outcome.stderr
 
 
 def test_only_stemming_and_stop_words_need_the_extra(job, cli, monkeypatch):

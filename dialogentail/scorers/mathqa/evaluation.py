@@ -49,7 +49,7 @@ class Results:
 
     def to_dict(self) -> dict[str, Any]:
         """What ``--json`` prints."""
-        signature = f"dialogentail:{__version__}|mathqa|official:{self.official}"
+        signature = f"mathqa|official:{self.official}|dialogentail:{__version__}"
         return {**self.scores, **asdict(self), "signature": signature}
 
 

@@ -83,6 +83,8 @@ def _read(path: str, scorer: Scorer) -> Text:
     try:
         with open_binary(path) as stream:
             content = read_whole(stream, path)
+    except UnicodeEncodeError:
+        raise InputError("this locale cannot spell the name", remedy="Set PYTHONUTF8=1", path=path) from None
     except InputError as error:
         if isinstance(error.__cause__, FileNotFoundError):
             error.remedy = "Check the config, whose folders are relative to the working directory"

@@ -45,7 +45,7 @@ class Settings:
     @property
     def signature(self) -> str:
         """Our version and every setting."""
-        return "|".join([f"dialogentail:{__version__}", "rouge", *(f"{k}:{v}" for k, v in vars(self).items())])
+        return "|".join(["rouge", *(f"{k}:{v}" for k, v in vars(self).items()), f"dialogentail:{__version__}"])
 
 
 DEFAULT_SETTINGS = Settings()
