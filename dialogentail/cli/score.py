@@ -11,7 +11,8 @@ import logging
 import math
 import sys
 from collections import deque
-from typing import TYPE_CHECKING
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, TextIO
 
 from dialogentail.cli.input_flags import add_input_flags, read_options
 from dialogentail.cli.metric_flags import add_metric_flags, metric_options
@@ -63,33 +64,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from dialogentail.report import score_output
-    from dialogentail.report.phrases import signature_lines
-    from dialogentail.report.sections import format_sections
-
     _check_flags(args)
-    scoring = _prepare(args)
-    signatures = scoring.scorer.signatures
-    if args.output == "-":
-        score_output.print_json_lines(scoring.rows(), signatures)
-    elif args.output:
-        scoring.write(args.output)
-    elif args.table:
-        deque(scoring.rows(), maxlen=0)
-    elif not args.json:
-        score_output.print_rows(scoring.rows(), list(signatures))
-
-    if args.json:
-        score_output.print_json(None if args.output else scoring.rows(), scoring.as_json)
-    else:
-        sections = [score_output.summary_table(scoring.summary), signature_lines(signatures)]
-        print(format_sections(sections, args.table), file=sys.stderr if args.output == "-" else sys.stdout)
+    results = sys.stdout
+    with redirect_stdout(sys.stderr):  # Ray reports a dead worker on stdout, in the midst of our rows
+        scoring = _prepare(args)
+        _deliver(scoring, args, results)
     if args.report:
         scoring.write_report(args.report)
     gates = scoring.gates()
     for gate in gates:
         logger.warning("%s", gate)
     return 0 if all(gate.passed for gate in gates) else 1
+
+
+def _deliver(scoring: "ScoreRun", args: argparse.Namespace, out: TextIO) -> None:
+    from dialogentail.report import score_output
+    from dialogentail.report.phrases import signature_lines
+    from dialogentail.report.sections import format_sections
+
+    signatures = scoring.scorer.signatures
+    if args.output == "-":
+        score_output.print_json_lines(scoring.rows(), signatures, out)
+        out = sys.stderr
+    elif args.output:
+        scoring.write(args.output)
+    elif args.table:
+        deque(scoring.rows(), maxlen=0)  # only their means are wanted
+    elif not args.json:
+        score_output.print_rows(scoring.rows(), list(signatures), out)
+
+    if args.json:
+        score_output.print_json(None if args.output else scoring.rows(), scoring.as_json, out)
+    else:
+        sections = [score_output.summary_table(scoring.summary), signature_lines(signatures)]
+        print(format_sections(sections, args.table), file=out)
 
 
 def _check_flags(args: argparse.Namespace) -> None:

@@ -1,10 +1,10 @@
 """What ``dialogentail score`` prints: its rows as they come, then their summary."""
 
 import shutil
-import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
+from typing import TextIO
 
 from dialogentail.formats.score_files.cells import Record, marks, to_json
 from dialogentail.report.phrases import shorten
@@ -16,7 +16,7 @@ UNNAMED = "(unnamed)"
 _ROWS_PER_HEADER = 500
 
 
-def print_rows(rows: Iterable[Record], metrics: Sequence[str]) -> None:
+def print_rows(rows: Iterable[Record], metrics: Sequence[str], out: TextIO) -> None:
     """The columns that fit a terminal: each metric's main ones, and the first metric's conversation columns."""
     first, *others = metrics
     headers = {"id": "id", "system": "system", first: first, f"{first}_label": "label"}
@@ -27,25 +27,25 @@ def print_rows(rows: Iterable[Record], metrics: Sequence[str]) -> None:
     while page := list(islice(stream, _ROWS_PER_HEADER)):
         shown = [name for name in headers if name in metrics or any(row[name] is not None for row in page)]
         cells = [[*(row[name] for name in shown), shorten(row["response"])] for row in page]
-        print(format_table(cells, [*map(headers.__getitem__, shown), "response"]), end="\n\n")
+        print(format_table(cells, [*map(headers.__getitem__, shown), "response"]), end="\n\n", file=out)
 
 
-def print_json_lines(rows: Iterable[Record], signatures: Mapping[str, str]) -> None:
+def print_json_lines(rows: Iterable[Record], signatures: Mapping[str, str], out: TextIO) -> None:
     ending = marks(signatures)
-    sys.stdout.writelines(f"{to_json(row | ending)}\n" for row in rows)
+    out.writelines(f"{to_json(row | ending)}\n" for row in rows)
 
 
-def print_json(rows: Iterable[Record] | None, summarize: Callable[[], Record]) -> None:
+def print_json(rows: Iterable[Record] | None, summarize: Callable[[], Record], out: TextIO) -> None:
     """One object, or nothing if a row is bad: the rows wait on disk, and `summarize` is called after the last."""
     if rows is None:
-        print(to_json(summarize()))
+        print(to_json(summarize()), file=out)
         return
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as spool:
         spool.writelines(f"{',' if number else ''}\n{to_json(row)}" for number, row in enumerate(rows))
         spool.seek(0)
-        sys.stdout.write(to_json(summarize()).removesuffix("}") + ', "rows": [')
-        shutil.copyfileobj(spool, sys.stdout)
-        print("\n]}")
+        out.write(to_json(summarize()).removesuffix("}") + ', "rows": [')
+        shutil.copyfileobj(spool, out)
+        out.write("\n]}\n")
 
 
 def summary_table(summary: Summary) -> Table:
