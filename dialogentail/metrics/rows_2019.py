@@ -38,7 +38,8 @@ class RowsOf2019:
         scores = iter(self._metric.score([Example(turns, text) for _, text in responses for turns in parts.values()]))
         rows: list[Row] = []
         for system, _ in responses:
-            rows.append({"i": index, "gen_type": system} | {key: next(scores)[self._column] for key in keys})
+            rows.append({"i": index, "gen_type": system})
+            rows[-1] |= {key: next(scores)[self._column] for key in keys}
             if self._with_deltas:
                 rows[-1] |= {f"delta_{key}": _difference(rows[-1][key], rows[0][key]) for key in keys}
         return rows

@@ -69,4 +69,5 @@ def _directions(words: np.ndarray) -> np.ndarray:
 
 def _extrema(words: np.ndarray) -> np.ndarray:
     highest, lowest = words.max(axis=0), words.min(axis=0)
-    return np.where(highest >= -lowest, highest, lowest)
+    extrema: np.ndarray = np.where(highest >= -lowest, highest, lowest)
+    return extrema

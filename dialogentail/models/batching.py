@@ -47,7 +47,7 @@ class Batch:
 
     def pad(self, packed: torch.Tensor) -> torch.Tensor:
         """(tokens, features) to (sequences, width, features)."""
-        return packed.index_select(0, self.slots.flatten()).unflatten(0, self.slots.shape)
+        return packed.index_select(0, self.slots.flatten()).view(*self.slots.shape, -1)
 
 
 def batches(longest_first: Sequence[Tokens], token_budget: int) -> Iterator[Sequence[Tokens]]:

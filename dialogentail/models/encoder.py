@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -57,7 +57,7 @@ class Encoder:
         if self.dtype == torch.int8 and labels > 1:
             # Rounding may swap two labels that are nearly level, so those few rows are done again exactly.
             ranked = np.sort(logits)
-            close = np.flatnonzero(ranked[:, -1] - ranked[:, -2] < _CLOSE_CALL)
+            close = np.flatnonzero(ranked[:, -1] - ranked[:, -2] < _CLOSE_CALL).tolist()
             logits[close] = self._row_each(partial(self._logits, self._exact), [sequences[i] for i in close], labels)
         return logits
 
@@ -109,14 +109,11 @@ class Encoder:
         return PackedEncoder(self._model, torch.float32)
 
     def _logits(self, packed: PackedEncoder | None, batch: Batch) -> torch.Tensor:
-        logits: torch.Tensor
-        if packed:
-            states = packed.first_token_states(batch)[:, None]
-            pooler = self._model.base_model.pooler  # BERT has one; RoBERTa's head does its own pooling.
-            logits = self._model.classifier(pooler(states) if pooler else states)
-        else:
-            logits = self._call(self._model, batch).logits
-        return logits
+        if not packed:
+            return cast(torch.Tensor, self._call(self._model, batch).logits)
+        states = packed.first_token_states(batch)[:, None]
+        pooler = self._model.base_model.pooler  # BERT has one; RoBERTa's head does its own pooling.
+        return cast(torch.Tensor, self._model.classifier(pooler(states) if pooler else states))
 
     def _first_token_states(self, batch: Batch) -> torch.Tensor:
         if self._packed:

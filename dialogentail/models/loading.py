@@ -79,7 +79,8 @@ def _config(checkpoint: Checkpoint) -> PreTrainedConfig:
     settings = _settings_of_2019(checkpoint)
     with _quietly(checkpoint):
         if settings:
-            return transformers.BertConfig(**{"id2label": dict(enumerate(LABELS_OF_2019))} | settings)
+            settings.setdefault("id2label", dict(enumerate(LABELS_OF_2019)))
+            return transformers.BertConfig(**settings)
         config: PreTrainedConfig = transformers.AutoConfig.from_pretrained(checkpoint.source, **_where(checkpoint))
     return config
 
@@ -114,7 +115,7 @@ def _with_tokenizer(model: PreTrainedModel, checkpoint: Checkpoint, fallback: st
         tokenizer = _tokenizer_of_2019(checkpoint, fallback or default)
     else:
         tokenizer = _tokenizer(checkpoint)
-    rows = model.get_input_embeddings().weight.shape[0]
+    rows = model.get_input_embeddings().get_parameter("weight").shape[0]
     if not len(tokenizer.all_special_ids) < tokenizer.vocab_size <= rows:
         raise InputError(
             f"its tokenizer has {tokenizer.vocab_size} tokens but its network has {rows}",
