@@ -47,6 +47,4 @@ def _figures(systems: Systems, comparison: Comparison) -> Iterator[tuple[str, Fi
         baselines = listed(list(dict.fromkeys(pair.baseline for pair in pairs)))
         caption = f"Against {baselines}, with 95% intervals: blue is better, orange worse, grey unclear"
         yield caption, forest_plot(layout, [(pair.difference, pair.interval) for pair in pairs])
-        yield distribution_figure(
-            metric, {name: systems.scores(name, metric).to_numpy(np.float64) for name in systems.tables}
-        )
+        yield distribution_figure(metric, {name: np.asarray(systems.scores(name, metric)) for name in systems.tables})

@@ -26,7 +26,7 @@ def print_rows(rows: Iterable[Record], metrics: Sequence[str], out: TextIO) -> N
     stream = ({name: row.get(name) for name in (*headers, "response")} for row in rows)
     while page := list(islice(stream, _ROWS_PER_HEADER)):
         shown = [name for name in headers if name in metrics or any(row[name] is not None for row in page)]
-        cells = [[*(row[name] for name in shown), shorten(row["response"])] for row in page]
+        cells = [[*(row[name] for name in shown), shorten(row["response"] or "")] for row in page]
         print(format_table(cells, [*map(headers.__getitem__, shown), "response"]), end="\n\n", file=out)
 
 
