@@ -21,7 +21,7 @@ METRICS = {
     "rouge_l": "rouge_l:RougeL",
     "length": "length:Length",
 }
-DEFAULT_METRICS = ("entailment",)
+DEFAULT_METRICS = ("coherence",)
 LOWER_IS_BETTER = frozenset({"semantic_distance"})
 
 

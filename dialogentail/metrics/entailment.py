@@ -6,14 +6,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from dialogentail.dialogue import LABELS, Example
+from dialogentail.errors import InputError
 from dialogentail.metrics.base import MetricOptions, Row
 from dialogentail.metrics.turns import part_names, parts
 from dialogentail.models.checkpoint import find_checkpoint
+from dialogentail.models.judge.folder import SMALL_JUDGE, JudgeFolder
 
 if TYPE_CHECKING:
     from dialogentail.models.nli import NliModel
-
-DEFAULT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 
 _SUFFIXES = ("", "_neutral", "_contradiction", "_label")
 
@@ -27,11 +27,13 @@ class Entailment:
     def __init__(self, options: MetricOptions, *, separator: str = " ", fallback_tokenizer: str | None = None) -> None:
         self._parts = part_names("entailment", options.last_turns)
         self.columns = (*(part + suffix for part in self._parts for suffix in _SUFFIXES), "entailment_truncated")
-        self._source = (
-            _Esim(options.esim_model, options)
-            if options.esim_model
-            else _Transformer(options, separator, fallback_tokenizer)
-        )
+        self._source: _Esim | _Transformer | _JudgesHead
+        if options.esim_model:
+            self._source = _Esim(options.esim_model, options)
+        elif options.entailment_model:
+            self._source = _Transformer(options.entailment_model, options, separator, fallback_tokenizer)
+        else:
+            self._source = _JudgesHead(options)
         self.settings = self._source.settings
 
     def score(self, examples: Sequence[Example]) -> list[Row]:
@@ -49,10 +51,29 @@ class Entailment:
         return rows
 
 
+class _JudgesHead:
+    """The small judge's second head, which learned InferConvAI's three labels."""
+
+    def __init__(self, options: MetricOptions) -> None:
+        if options.max_length or (options.label_order and not options.consistency_model):
+            cause = "--max_length and --label_order do not apply to the entailment model that ships"
+            raise InputError(cause, remedy="Leave them out, or name a checkpoint with --bert_dir")
+        self._folder, self._options = JudgeFolder.read(SMALL_JUDGE), options
+        self.settings: dict[str, str | int] = {"judge": self._folder.identity}
+        if options.fast:
+            self.settings["precision"] = "fast"
+
+    @cached_property
+    def model(self) -> "NliModel":
+        from dialogentail.models.judge.panel import Panel
+
+        return Panel(self._folder, self._options.device, self._options.fast)
+
+
 class _Transformer:
-    def __init__(self, options: MetricOptions, separator: str, fallback_tokenizer: str | None) -> None:
+    def __init__(self, name: str, options: MetricOptions, separator: str, fallback_tokenizer: str | None) -> None:
         self._options, self._separator, self._fallback_tokenizer = options, separator, fallback_tokenizer
-        self._checkpoint = find_checkpoint(options.entailment_model or DEFAULT_MODEL)
+        self._checkpoint = find_checkpoint(name)
         self.settings: dict[str, str | int] = {"model": self._checkpoint.identity}
         if options.fast:
             self.settings["precision"] = "fast"

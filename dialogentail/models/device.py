@@ -1,8 +1,12 @@
 """Where a model runs."""
 
 import torch
+from torch.nn.attention import SDPBackend
 
 from dialogentail.errors import InputError
+
+# cuDNN's attention is left out: it compiles a plan for each new shape, and every batch here has one.
+ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def pick_device(name: str = "auto") -> torch.device:

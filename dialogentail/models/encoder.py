@@ -8,12 +8,12 @@ from typing import Any, cast
 
 import numpy as np
 import torch
-from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention import sdpa_kernel
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from dialogentail.errors import InputError
 from dialogentail.models.batching import Batch, batches
-from dialogentail.models.device import pick_device
+from dialogentail.models.device import ATTENTION_KERNELS, pick_device
 from dialogentail.models.packed import PackedEncoder, can_pack
 from dialogentail.models.pairs import Tokens
 from dialogentail.models.precision import fast_dtype
@@ -22,8 +22,6 @@ logger = logging.getLogger(__name__)
 
 # A CPU is quickest while a batch's activations stay in its cache; a GPU needs large batches to be kept busy.
 _TOKEN_BUDGETS = {"cpu": 1024, "mps": 8192, "cuda": 32768}
-# cuDNN's attention is left out: it compiles a plan for each new shape, and every batch here has one.
-_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 # In logits: about the size of what int8 does to the gap between two labels.
 _CLOSE_CALL = 0.12
 
@@ -86,7 +84,7 @@ class Encoder:
             self._run(self._token_states, _calibration_sample(longest_first[0], self._model.config))
         while True:
             try:
-                with torch.inference_mode(), sdpa_kernel(_ATTENTION_KERNELS):
+                with torch.inference_mode(), sdpa_kernel(ATTENTION_KERNELS):
                     # Nothing is read back until the end, so a GPU works on one batch while the next is built.
                     outputs = [
                         forward(Batch.of(batch, self._padding_id or 0, self._device))

@@ -31,6 +31,9 @@ class Panel:
         pairs = [([normalized(turn) for turn in turns], normalized(reply)) for turns, reply in recent]
         return np.asarray(expit(self.logits(pairs)[0][:, 0]))
 
+    def predict(self, pairs: Sequence[Pair]) -> np.ndarray:
+        return self.predict_with_cuts(pairs)[0]
+
     def predict_with_cuts(self, pairs: Sequence[Pair]) -> tuple[np.ndarray, list[bool]]:
         normalized = cache(normalize)
         histories = [recent_turns(turns, MAX_TOKENS) for turns, _ in pairs]

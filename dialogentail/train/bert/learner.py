@@ -8,11 +8,12 @@ import torch
 import torch.nn.functional as F
 from accelerate import Accelerator
 from numpy.typing import NDArray
-from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention import sdpa_kernel
 from tqdm import tqdm
 from transformers import PreTrainedModel
 
 from dialogentail.dialogue import LABELS
+from dialogentail.models.device import ATTENTION_KERNELS
 from dialogentail.train.batches import longest_first_batches
 from dialogentail.train.bert.settings import Settings
 from dialogentail.train.bert.tokens import TokenizedPairs
@@ -20,8 +21,6 @@ from dialogentail.train.classification import class_weights
 
 _WEIGHT_DECAY = 0.01
 _MAX_GRADIENT_NORM = 1.0
-# cuDNN's attention builds a plan for each new shape, which costs more than dynamic padding saves.
-_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Learner:
@@ -101,7 +100,7 @@ def _logits(
     model: torch.nn.Module, pairs: TokenizedPairs, rows: NDArray[np.intp], device: torch.device
 ) -> torch.Tensor:
     inputs = {name: _to_device(array, device) for name, array in pairs.padded(rows).items()}
-    with sdpa_kernel(_ATTENTION_KERNELS):
+    with sdpa_kernel(ATTENTION_KERNELS):
         logits: torch.Tensor = model(**inputs).logits
     return logits.float()
 

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 import torch
+from torch.nn.attention import sdpa_kernel
 from tqdm import tqdm
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from dialogentail.dialogue import Dialogue
+from dialogentail.models.device import ATTENTION_KERNELS
 from dialogentail.text import normalize, sentences
 from dialogentail.train.batches import longest_first_batches
 
@@ -51,6 +53,7 @@ class Writer:
         turns = [(question, _whole_sentences(answer, 4)) for question, answer in zip(asked, answers, strict=True)]
         return [Dialogue(pair) for pair in turns if all(pair)]
 
+    @sdpa_kernel(ATTENTION_KERNELS)
     def _continue(self, prompts: Sequence[str], tokens: int) -> list[str]:
         texts = [""] * len(prompts)
         for batch in tqdm(longest_first_batches([len(p) for p in prompts], self._batch_size), desc="writing"):

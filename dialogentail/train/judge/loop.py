@@ -8,11 +8,13 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy.stats import spearmanr
+from torch.nn.attention import sdpa_kernel
 from tqdm import tqdm
 from transformers import get_linear_schedule_with_warmup
 
 from dialogentail.dialogue import LABELS
 from dialogentail.models.batching import Batch
+from dialogentail.models.device import ATTENTION_KERNELS
 from dialogentail.models.judge.member import Member
 from dialogentail.models.pairs import Tokens
 from dialogentail.train.batches import length_grouped_batches, longest_first_batches
@@ -32,7 +34,6 @@ class Schedule:
     epochs: int
     batch_size: int
     learning_rate: float
-    dropout: bool = True
 
 
 def fit(member: Member, lessons: Sequence[Lesson], schedule: Schedule, device: torch.device, seed: int) -> None:
@@ -47,7 +48,7 @@ def fit(member: Member, lessons: Sequence[Lesson], schedule: Schedule, device: t
         for epoch in range(schedule.epochs)
         for batch in length_grouped_batches(lengths, schedule.batch_size, seed=seed, epoch=epoch)
     ]
-    member.to(device).train(schedule.dropout)
+    member.to(device).train()
     parameters = [parameter for parameter in member.parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW(parameters, schedule.learning_rate, (0.9, 0.98), weight_decay=0, fused=True)
     scheduler = get_linear_schedule_with_warmup(optimizer, int(_WARMUP * len(batches)), len(batches))
@@ -90,6 +91,6 @@ def _encode(member: Member, lessons: Sequence[Lesson]) -> list[Tokens]:
 
 
 def _forward(member: Member, sequences: Sequence[Tokens], device: torch.device) -> torch.Tensor:
-    with torch.autocast("cuda", torch.bfloat16, enabled=device.type == "cuda"):
+    with torch.autocast("cuda", torch.bfloat16, enabled=device.type == "cuda"), sdpa_kernel(ATTENTION_KERNELS):
         logits: torch.Tensor = member(Batch.of(sequences, member.encoder.config.pad_token_id, device))
     return logits.float()
