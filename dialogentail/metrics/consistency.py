@@ -1,0 +1,88 @@
+"""Does the reply contradict what its speaker said before, or their persona?"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from dialogentail.dialogue import Example
+from dialogentail.metrics.base import MetricOptions, Row
+from dialogentail.models.checkpoint import find_checkpoint
+from dialogentail.models.embedding import DEFAULT_EMBEDDING, find_embedding
+
+if TYPE_CHECKING:
+    from dialogentail.models.contradiction import ContradictionFinder
+
+DEFAULT_MODEL = "cross-encoder/nli-deberta-v3-base@6c749ce3425cd33b46d187e45b92bbf96ee12ec7"
+CONTRADICTED_BELOW = 0.5
+_MAX_TOKENS = 256
+
+
+class Said(NamedTuple):
+    text: str
+    place: int | None  # in the history; None for a line of the persona
+
+
+class Consistency:
+    """1 is consistent, as is any reply whose speaker has said nothing yet.
+
+    Where the score is below 0.5, ``consistency_turn`` is the text contradicted and ``consistency_turn_index`` its
+    place in the history.
+    """
+
+    columns = ("consistency", "consistency_turn", "consistency_turn_index")
+
+    def __init__(self, options: MetricOptions) -> None:
+        self._options = options
+        self._checkpoint = find_checkpoint(options.consistency_model or DEFAULT_MODEL)
+        self._label_order = options.label_order if options.consistency_model else None
+        self._embedding = find_embedding(DEFAULT_EMBEDDING, options.device, options.fast)
+        self.settings = {
+            "nli": self._checkpoint.identity,
+            "turns": str(options.consistency_turns),
+            **({"label_order": ",".join(self._label_order)} if self._label_order else {}),
+            **self._embedding.settings,
+        }
+
+    def score(self, examples: Sequence[Example]) -> list[Row]:
+        rows: list[Row] = [dict.fromkeys(self.columns) for _ in examples]
+        scorable = [(row, example) for row, example in zip(rows, examples, strict=True) if example.response.strip()]
+        if not scorable:
+            return rows
+        earlier = [self._said_before(example) for _, example in scorable]
+        cases = [([said.text for said in before], e.response) for before, (_, e) in zip(earlier, scorable, strict=True)]
+        for (row, _), before, chances in zip(scorable, earlier, self._finder.chances(cases), strict=True):
+            worst = max(chances, default=0.0)
+            row["consistency"] = 1 - worst
+            if 1 - worst < CONTRADICTED_BELOW:
+                row["consistency_turn"], row["consistency_turn_index"] = before[chances.index(worst)]
+        return rows
+
+    def _said_before(self, example: Example) -> list[Said]:
+        recent = islice(own_turns(example), self._options.consistency_turns)
+        return [*recent, *(Said(line, None) for line in example.persona)]
+
+    @cached_property
+    def _finder(self) -> "ContradictionFinder":
+        from dialogentail.models.contradiction import ContradictionFinder
+        from dialogentail.models.transformer_nli import TransformerNli
+
+        options = self._options
+        nli = TransformerNli(
+            self._checkpoint,
+            label_order=self._label_order,
+            max_length=_MAX_TOKENS,
+            device=options.device,
+            fast=options.fast,
+        )
+        return ContradictionFinder(nli, self._embedding)
+
+
+def own_turns(example: Example) -> Iterator[Said]:
+    """The replying speaker's turns, latest first: the assistant's or, where no role is given, every second one."""
+    history = example.history
+    if any(turn.role for turn in history):
+        places = (place for place in reversed(range(len(history))) if history[place].role == "assistant")
+    else:
+        places = (place for place in range(len(history) - 2, -1, -2))
+    return (Said(history[place].content, place) for place in places)

@@ -1,0 +1,64 @@
+import copy
+import json
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+import dialogentail
+from dialogentail.models.judge.differences import add_differences, differences
+
+
+def test_differences_restore_a_tuned_network_to_within_their_rounding():
+    torch.manual_seed(0)
+    base = nn.Sequential(nn.Embedding(10, 256), nn.Linear(256, 256), nn.Linear(256, 2))
+    tuned = copy.deepcopy(base)
+    for parameter in tuned[1:].parameters():
+        parameter.data += 0.01 * torch.randn_like(parameter)
+
+    packed = differences(tuned, base)
+    add_differences(base, packed)
+
+    assert sorted(packed) == ["1.bias.delta", "1.weight.scale", "1.weight.steps", "2.bias.delta", "2.weight.delta"]
+    torch.testing.assert_close(base.state_dict(), tuned.state_dict(), atol=2e-4, rtol=0)
+
+
+def test_a_low_rank_difference_is_up_times_down():
+    layer = nn.Linear(2, 2, bias=False)
+    nn.init.ones_(layer.weight)
+    add_differences(layer, {"weight.up": torch.tensor([[1.0], [2.0]]), "weight.down": torch.tensor([[3.0, 4.0]])})
+    assert layer.weight.tolist() == [[4, 5], [7, 9]]
+
+
+def describe(folder, **changes):
+    path = folder / "judge.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def add_tensor(folder, name):
+    path = folder / "member0.safetensors"
+    save_file({**{key: value.clone() for key, value in load_file(path).items()}, name: torch.zeros(3)}, path)
+
+
+def cut_in_half(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda folder: describe(folder, format_version=2), "format 2.*Upgrade"),
+        (lambda folder: describe(folder, bases=[]), "judge.json: does not describe a judge"),
+        (lambda folder: describe(folder, bases=[{"source": 1}]), "does not describe a judge"),
+        (lambda folder: (folder / "judge.json").unlink(), "is not a folder with a judge.json"),
+        (lambda folder: (folder / "member0.safetensors").unlink(), "member0.safetensors: cannot be loaded"),
+        (lambda folder: cut_in_half(folder / "member0.safetensors"), "member0.safetensors: cannot be loaded"),
+        (lambda folder: add_tensor(folder, "elsewhere.delta"), "has no elsewhere"),
+        (lambda folder: add_tensor(folder, "head.bias.up"), "head.bias is stored as up"),
+    ],
+)
+def test_a_damaged_or_newer_judge_is_refused(tiny_judge, spoil, message):
+    spoil(tiny_judge)
+    with pytest.raises(dialogentail.InputError, match=message):
+        dialogentail.score("hi", "hello", metrics="coherence", coherence_model=tiny_judge)
