@@ -60,7 +60,7 @@ class ScoreRun:
 
     def as_json(self) -> Record:
         gates = [vars(gate) | {"passed": gate.passed} for gate in self.gates()]
-        return self.summary.as_json() | {"gates": gates, "signatures": self.scorer.signatures}
+        return {"format_version": 1, **self.summary.as_json(), "gates": gates, "signatures": self.scorer.signatures}
 
     def write_report(self, path: StrPath) -> None:
         assert self._page, "a report needs its title from the start"

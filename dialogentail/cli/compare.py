@@ -51,9 +51,8 @@ def run(args: argparse.Namespace) -> int:
     )
     comparison = compare(systems, worst=args.worst, resamples=args.resamples, seed=args.seed)
     if args.json:
-        print(
-            format_json({"verdict": verdict(comparison), "regression": bool(comparison.regressions)} | vars(comparison))
-        )
+        outcome = {"verdict": verdict(comparison), "regression": bool(comparison.regressions)}
+        print(format_json({"format_version": 1, **outcome, **vars(comparison)}))
     else:
         signatures = [signature_lines(comparison.signatures)] if comparison.signatures else []
         tables = comparison_tables(comparison, text_width=44)

@@ -13,7 +13,7 @@ from dialogentail.scoring import LOCAL_RAY
 try:
     import ray
 except ImportError as error:
-    raise InputError("--ray needs Ray", remedy="Install it with `pip install 'dialogentail[ray]'`") from error
+    raise InputError("--ray needs Ray", remedy="Install it with `pip install 'ray[data]'`") from error
 
 __all__ = ["ray", "ray_cluster"]
 

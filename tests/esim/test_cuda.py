@@ -40,7 +40,7 @@ def test_training_recovering_and_scoring(cli, workbench, tmp_path, embedding):
         return cli("train", "esim", "-s", tmp_path, *workbench.flags(embedding, trainer=settings), *flags)
 
     assert "on cuda:0" in train(1).err
-    outcome = train(15, "--recover")
+    outcome = train(30, "--recover")
     assert "Recovering at epoch 1" in outcome.err
     assert json.loads(outcome.out)["best_validation_accuracy"] == 1
     assert {weight.device.type for weight in torch.load(tmp_path / "best.th").values()} == {"cpu"}

@@ -14,6 +14,7 @@ from dialogentail.models.judge.panel import Panel
 from dialogentail.train.judge import recipe
 from dialogentail.train.judge.lessons import read_lessons
 from dialogentail.train.judge.sources import Sources, rated_lessons
+from dialogentail.train.judge.student import entailment_lessons
 
 
 class ScriptedWriter:
@@ -32,7 +33,9 @@ def test_the_recipe_builds_both_judges_and_goes_on_where_it_stopped(public_data,
     stand_ins = {"TEACHERS": (base, base), "STUDENT": base, "EMBEDDER": base.source, "Writer": ScriptedWriter}
     for name, value in stand_ins.items():
         monkeypatch.setattr(recipe, name, value)
-    monkeypatch.setattr(recipe, "rated_lessons", lambda: tuple(rows[::10] for rows in rated_lessons()))
+    rated = tuple(rows[::10] for rows in rated_lessons())
+    monkeypatch.setattr(recipe, "rated_lessons", lambda: rated)
+    monkeypatch.setattr(recipe, "entailment_lessons", lambda *args, **flags: entailment_lessons(*args, **flags)[::10])
     build = recipe.Build(tmp_path, torch.device("cpu"), share=0.002)
 
     build.run()

@@ -123,7 +123,7 @@ def test_a_name_that_the_locale_cannot_spell_is_refused(job):
 def test_only_stemming_and_stop_words_need_the_extra(job, cli, monkeypatch):
     monkeypatch.setattr(word_lists, "find_spec", lambda name: None)
     assert cli("rouge", "-a", "config.xml").status == 0
-    assert "dialogentail[rouge]" in cli("rouge", "-a", "-s", "config.xml").err
+    assert "pip install rouge-metric" in cli("rouge", "-a", "-s", "config.xml").err
 
 
 def test_references_are_pooled_unless_the_best_is_asked_for():

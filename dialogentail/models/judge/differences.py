@@ -54,4 +54,4 @@ def add_differences(base: nn.Module, packed: Mapping[str, torch.Tensor]) -> None
                 raise ValueError(f"{name} is stored as {' and '.join(endings)}")
         if name not in weights or weights[name].shape != delta.shape:
             raise ValueError(f"the base model has no {name} of shape {tuple(delta.shape)}")
-        weights[name] += delta
+        weights[name].add_(delta)

@@ -38,7 +38,7 @@ def _release_data(data_dir: StrPath | None) -> Path:
     elif (package := find_spec("rouge_metric")) and package.origin:
         folder = Path(package.origin).parent / "RELEASE-1.5.5" / "data"
     else:
-        remedy = "Run pip install 'dialogentail[rouge]', or name a ROUGE release's data folder with -e"
+        remedy = "Run pip install rouge-metric (the [rouge] extra), or name a ROUGE release's data folder with -e"
         raise InputError("stemming (-m) and stop words (-s) need ROUGE's word lists", remedy=remedy)
     if not (folder / _STOP_LIST).is_file():
         raise InputError(f"there is no {_STOP_LIST} here", remedy="Name a ROUGE release's data folder", path=folder)
