@@ -7,14 +7,13 @@ from dataclasses import fields
 from pathlib import Path
 
 from dialogentail.cli.input_flags import add_input_flags, read_options
-from dialogentail.cli.parser import comma_separated, non_negative_int, positive_int
+from dialogentail.cli.parser import comma_separated, non_negative_int, positive_int, proportion
 from dialogentail.datasets.corpora import CORPORA
 from dialogentail.datasets.rated import expand_set_names
 from dialogentail.dialogue import LABELS, Label
 from dialogentail.errors import InputError
 from dialogentail.preprocessing.inferconvai import Recipe
 from dialogentail.preprocessing.mixing import MixIn
-from dialogentail.preprocessing.synthesis import synthesize
 
 # In the order of LABELS.
 _MIX_COUNTS = {
@@ -57,13 +56,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for flags, kind, meaning in (
         (("-s", "--context_size"), positive_int, "turns in a premise"),
         (("--max_poor_samples",), non_negative_int, "most neutral turns from elsewhere in the dialogue"),
-        (("--prob_dull_samples",), _probability, "chance that a premise gets dull replies"),
+        (("--prob_dull_samples",), proportion, "chance that a premise gets dull replies"),
         (("--n_dull_samples",), non_negative_int, "how many it then gets"),
-        (("--prob_broken_samples",), _probability, "chance that a premise gets word salads"),
+        (("--prob_broken_samples",), proportion, "chance that a premise gets word salads"),
         (("--max_broken_samples",), non_negative_int, "the most it then gets"),
     ):
         default = getattr(Recipe(), flags[-1].removeprefix("--"))
-        metavar = "P" if kind is _probability else "N"
+        metavar = "P" if kind is proportion else "N"
         recipe.add_argument(*flags, type=kind, default=default, metavar=metavar, help=f"{meaning} (default: {default})")
 
     add = parser.add_argument_group("pairs to mix in, by label").add_argument
@@ -75,6 +74,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from dialogentail.preprocessing.synthesis import synthesize
+
     counts = synthesize(
         args.files,
         Recipe(**{field.name: getattr(args, field.name) for field in fields(Recipe)}),
@@ -109,13 +110,7 @@ def _mix_in(args: argparse.Namespace, source: str) -> MixIn | None:
     return None
 
 
-def _probability(text: str) -> float:
-    if not (text.replace(".", "", 1).isdecimal() and float(text) <= 1):
-        raise argparse.ArgumentTypeError(f"expected a number from 0 to 1, not {text!r}")
-    return float(text)
-
-
 def _share(text: str) -> float:
-    if _probability(text) in (0, 1):
+    if proportion(text) in (0, 1):
         raise argparse.ArgumentTypeError(f"expected a number above 0 and below 1, not {text!r}")
     return float(text)

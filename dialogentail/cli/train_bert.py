@@ -6,12 +6,11 @@ Under torchrun it trains data-parallel.
 
 import argparse
 import json
-from contextlib import suppress
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-from dialogentail.cli.parser import non_negative_int, positive_float, positive_int
+from dialogentail.cli.parser import non_negative_int, positive_float, positive_int, proportion
 from dialogentail.errors import InputError
 from dialogentail.train.bert.settings import RunOptions, Settings
 
@@ -36,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("max_steps", positive_int, "train this many steps, in place of --num_train_epochs"),
         ("max_seq_length", positive_int, "tokens in a pair; the oldest history is cut first"),
         ("learning_rate", positive_float, "the peak rate"),
-        ("warmup_proportion", _proportion, "share of the steps over which the rate rises"),
+        ("warmup_proportion", proportion, "share of the steps over which the rate rises"),
         ("seed", _seed, "for the new head, the order of pairs and dropout"),
     ):
         default = getattr(Settings, name)
@@ -45,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         )
     learning.add_argument(
         "--class_weights",
-        type=_proportion,
+        type=proportion,
         nargs="?",
         const=1.0,
         metavar="POWER",
@@ -90,13 +89,6 @@ def run(args: argparse.Namespace) -> int:
 
 def _given(args: argparse.Namespace, kind: type[Settings | RunOptions]) -> dict[str, Any]:
     return {field.name: value for field in fields(kind) if (value := getattr(args, field.name)) is not None}
-
-
-def _proportion(text: str) -> float:
-    with suppress(ValueError):
-        if 0 <= float(text) <= 1:
-            return float(text)
-    raise argparse.ArgumentTypeError(f"expected a number from 0 to 1, not {text!r}")
 
 
 def _seed(text: str) -> int:

@@ -5,11 +5,13 @@ import threading
 from collections.abc import Mapping
 from concurrent.futures import Future
 from pathlib import Path
-
-import requests
-from tqdm import tqdm
+from typing import TYPE_CHECKING
 
 from dialogentail.version import __version__
+
+# Imported where they are used: most runs download nothing, and these two double the time of a --help.
+if TYPE_CHECKING:
+    import requests
 
 ANSWER_SECONDS = 5.0
 STALL_SECONDS = 15.0
@@ -26,8 +28,10 @@ class UnreachableError(TransferError):
     """The server gave no answer at all."""
 
 
-def request(url: str, headers: Mapping[str, str]) -> requests.Response:
+def request(url: str, headers: Mapping[str, str]) -> "requests.Response":
     """The server's answer, with its body still to be read."""
+    import requests
+
     # A socket's timeout covers neither a stuck name lookup nor a host's many addresses, so a thread does the waiting.
     answer: Future[requests.Response] = Future()
     all_headers = {"User-Agent": f"dialogentail/{__version__}", "Accept-Encoding": "identity", **headers}
@@ -53,7 +57,10 @@ def request(url: str, headers: Mapping[str, str]) -> requests.Response:
         raise TransferError("the address is not valid") from error
 
 
-def save(response: requests.Response, path: Path, *, title: str, max_bytes: int | None) -> None:
+def save(response: "requests.Response", path: Path, *, title: str, max_bytes: int | None) -> None:
+    import requests
+    from tqdm import tqdm
+
     limit = max_bytes or MAX_DOWNLOAD_BYTES
     stated = response.headers.get("Content-Length", "")
     total = int(stated) if stated.isdecimal() else None
