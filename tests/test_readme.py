@@ -31,16 +31,14 @@ def scratch_checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("line", COMMANDS)
-def test_a_command_runs(cli, request, line):
-    if "grade-convai2" in line:
-        request.getfixturevalue("public_data")
-    run = cli(*arguments(line))
-    assert run.status == 0, run.err
-    assert "coherence" in run.out
+def test_the_commands_run_in_order(cli, public_data):
+    assert len(COMMANDS) >= 3
+    for line in COMMANDS:
+        run = cli(*arguments(line))
+        assert (run.status, "coherence" in run.out) == (0, True), f"{line}\n{run.err}"
 
 
-def test_the_output_shown_is_real(cli):
+def test_the_output_shown_is_real(cli, public_data):
     (block,) = blocks("console")
     command, *shown = block.splitlines()
     assert cli(*arguments(command)).out.splitlines()[: len(shown)] == shown

@@ -1,9 +1,8 @@
 import pytest
 import torch
-from safetensors.torch import save_file
 
 from dialogentail.dialogue import LABELS
-from dialogentail.models.judge.differences import differences
+from dialogentail.models.judge.differences import differences, save_differences
 from dialogentail.models.judge.folder import Base, JudgeFolder
 from dialogentail.models.judge.member import Member
 
@@ -16,5 +15,5 @@ def tiny_judge(tiny_encoder, tmp_path):
     member = Member(base, len(folder.outputs))
     member.head.weight.data.normal_(std=0.1, generator=torch.Generator().manual_seed(0))
     folder.write_description()
-    save_file(differences(member, Member(base, len(folder.outputs))), folder.weights(0))
+    save_differences(differences(member, Member(base, len(folder.outputs))), folder.weights(0))
     return folder.path

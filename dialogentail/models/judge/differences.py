@@ -10,9 +10,13 @@ Differences are far smaller than the weights, so rounding them costs far less th
 """
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import torch
+from safetensors.torch import save
 from torch import nn
+
+from dialogentail.formats.files import atomic_path
 
 Tensors = dict[str, torch.Tensor]
 
@@ -32,6 +36,12 @@ def differences(tuned: nn.Module, base: nn.Module) -> Tensors:
         else:
             packed[f"{name}.delta"] = delta.half()
     return packed
+
+
+def save_differences(packed: Tensors, path: Path) -> None:
+    # Not `save_file`, which leaves a file that only its owner may read.
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(save(packed))
 
 
 @torch.no_grad()

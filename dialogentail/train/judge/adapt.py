@@ -9,14 +9,13 @@ from random import Random
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
 from sklearn.model_selection import GroupKFold
 
 from dialogentail.datasets.rated import RatedSet
 from dialogentail.errors import InputError
 from dialogentail.formats.files import atomic_folder
 from dialogentail.metrics.turns import parts
-from dialogentail.models.judge.differences import differences
+from dialogentail.models.judge.differences import differences, save_differences
 from dialogentail.models.judge.folder import JudgeFolder
 from dialogentail.models.judge.member import MAX_TURNS, Member
 from dialogentail.stats.bootstrap import Undefined
@@ -71,7 +70,7 @@ class Adaptation:
         weights = differences(self._tuned(self._lessons), Member(self._base, outputs=1))
         with atomic_folder(folder) as scratch:
             judge = JudgeFolder(scratch, (self._base,), ("coherence",))
-            save_file(weights, judge.weights(0))
+            save_differences(weights, judge.weights(0))
             judge.write_description()
 
     def _tuned(self, lessons: Sequence[Lesson]) -> Member:

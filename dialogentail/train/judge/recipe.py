@@ -9,13 +9,12 @@ from random import Random
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
 from scipy.special import expit
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import atomic_path, write_text
+from dialogentail.formats.files import write_text
 from dialogentail.models.checkpoint import find_checkpoint
-from dialogentail.models.judge.differences import Tensors
+from dialogentail.models.judge.differences import Tensors, save_differences
 from dialogentail.models.judge.folder import Base, JudgeFolder
 from dialogentail.models.judge.panel import Panel
 from dialogentail.models.transformer_embedder import TransformerEmbedder
@@ -179,6 +178,4 @@ class Build:
 
     def _make_weights(self, path: Path, make: Callable[[], Tensors]) -> None:
         if not path.exists():
-            weights = make()
-            with atomic_path(path) as scratch:
-                save_file(weights, scratch)
+            save_differences(make(), path)
