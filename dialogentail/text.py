@@ -40,6 +40,11 @@ def _spacy_tokenizer() -> "Tokenizer":
     return tokenizer
 
 
+def whole_characters(text: str) -> str:
+    """`text` with U+FFFD for half an emoji, as a cut UTF-16 string leaves, which no tokenizer or file accepts."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def normalize(text: str) -> str:
     """Sentence-cased, detokenized text that is the same however the input was cased or spaced.
 

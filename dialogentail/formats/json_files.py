@@ -9,6 +9,7 @@ from dialogentail.errors import InputError
 from dialogentail.formats.bad_rows import BadRows
 from dialogentail.formats.files import StrPath, display_name, open_text, read_lines
 from dialogentail.formats.limits import MAX_DOCUMENT_BYTES, MAX_JSON_DEPTH, MAX_LINE_LENGTH
+from dialogentail.text import whole_characters
 
 _DECODER = json.JSONDecoder()
 _SPACE = re.compile(r"[\s\ufeff]*")
@@ -159,9 +160,7 @@ def _checked(value: Any, source: str) -> Any:
         if level:
             raise _explain(RecursionError())
     if _SURROGATE_ESCAPE.search(source):
-        # Logs cut in the middle of an emoji hold half of it, which no tokenizer or UTF-8 file accepts.
-        whole = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        return json.loads(whole)
+        return json.loads(whole_characters(json.dumps(value, ensure_ascii=False)))
     return value
 
 

@@ -73,7 +73,7 @@ def as_history(values: Iterable[object], notation: Notation, assistant_roles: Se
     for value in values:
         items = unpack(value, notation)
         if isinstance(items, str):
-            turns += _split(items.strip())
+            turns += _split(as_text(items, "history"))
         else:
             items = list(items) if is_list(items) else [items]
             check_turn_count(len(items))

@@ -15,6 +15,7 @@ from typing import Any
 
 from dialogentail.errors import InputError
 from dialogentail.formats.json_files import parse_json
+from dialogentail.text import whole_characters
 
 _NO_RATING = re.compile(r"(#?n/?a|n\.a\.?|<na>|nan|null|none|missing)( *\(.*)?|[-–—?.]*", re.IGNORECASE | re.DOTALL)
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
@@ -42,7 +43,7 @@ def is_list(value: object) -> bool:
 def as_text(value: object, what: str) -> str:
     """Stripped text. Only a true gap is empty: the words "NA" and "None" are text like any other."""
     if isinstance(value, str):
-        return value.strip().rstrip("\0")  # fixed-width exports pad with NULs
+        return whole_characters(value).strip().rstrip("\0")  # fixed-width exports pad with NULs
     if is_missing(value):
         return ""
     if isinstance(value, numbers.Number):

@@ -46,7 +46,7 @@ class Consistency:
 
     def score(self, examples: Sequence[Example]) -> list[Row]:
         rows: list[Row] = [dict.fromkeys(self.columns) for _ in examples]
-        scorable = [(row, example) for row, example in zip(rows, examples, strict=True) if example.response.strip()]
+        scorable = [(row, example) for row, example in zip(rows, examples, strict=True) if _can_check(example)]
         if not scorable:
             return rows
         earlier = [self._said_before(example) for _, example in scorable]
@@ -76,6 +76,12 @@ class Consistency:
             fast=options.fast,
         )
         return ContradictionFinder(nli, self._embedding)
+
+
+def _can_check(example: Example) -> bool:
+    """Among speakers who only have names, nothing says which one replies, and a score of 1 would be a guess."""
+    roles = {turn.role for turn in example.history}
+    return bool(example.response.strip()) and ("assistant" in roles or roles <= {None, "user"})
 
 
 def own_turns(example: Example) -> Iterator[Said]:

@@ -49,7 +49,7 @@ class ContradictionFinder:
             return 0.0 if first is None or second is None else float(first @ second)
 
         def compare(said: str, reply: str) -> _Comparison:
-            pairs = product(*(_informative(split(text)) for text in (said, reply)))
+            pairs = product(_informative(split(said)), _informative(split(reply)))
             closest = sorted(pairs, key=cosine, reverse=True)[:_MOST_PAIRS]
             whole = " ".join(split(said)), " ".join(split(reply))
             return _Comparison(whole, [pair for pair in closest if cosine(pair) >= _UNRELATED_BELOW])

@@ -29,6 +29,11 @@ def test_with_roles_the_speaker_is_the_assistant_however_turns_alternate():
     assert [said.place for said in own_turns(example)] == [4, 3, 0]
 
 
+def test_named_speakers_give_no_score_since_either_could_be_replying():
+    history = [{"role": "A", "content": "I have a dog."}, {"role": "B", "content": "Nice."}]
+    assert consistency(history, "I have no dog.").consistency is None
+
+
 def test_a_question_states_nothing_unless_its_speaker_is_in_it():
     assert statements("i like tea . do you ? i have a cat , and you ?") == ["I like tea.", "I have a cat, and you?"]
 

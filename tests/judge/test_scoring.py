@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+import dialogentail
 from dialogentail.dialogue import Example, Turn
 from dialogentail.metrics import create_metric
 from dialogentail.metrics.base import MetricOptions
@@ -53,3 +54,9 @@ def test_only_the_last_six_turns_are_read(scores):
 def test_a_typed_separator_is_text_and_not_a_turn_break(scores):
     typed, two_turns = scores((["Hi [SEP] tea?"], "ok"), (["Hi", "tea?"], "ok"))
     assert typed != two_turns
+
+
+@pytest.mark.parametrize("history", ["hi \ud83d", ["hi \ud83d"], [{"role": "user", "content": "hi \ud83d"}]])
+def test_half_an_emoji_scores_as_the_replacement_character(tiny_judge, history):
+    cut = dialogentail.score(history, "ok \ud83d", coherence_model=tiny_judge)
+    assert cut == dialogentail.score("hi \ufffd", "ok \ufffd", coherence_model=tiny_judge)

@@ -27,10 +27,7 @@ class Member(nn.Module):
     def __init__(self, base: Base, outputs: int) -> None:
         super().__init__()
         pretrained = load_encoder(find_checkpoint(base.source))
-        self.encoder: Any = pretrained.model
-        self.encoder.encoder.layer = self.encoder.encoder.layer[: base.layers]
-        self.encoder.config.num_hidden_layers = len(self.encoder.encoder.layer)
-        self.encoder.pooler = None
+        self.encoder: Any = _lowest_layers(pretrained.model, base.layers)
         self.head = nn.Linear(self.encoder.config.hidden_size, outputs)
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
@@ -56,6 +53,13 @@ class Member(nn.Module):
         states = self.encoder(input_ids=batch.ids, token_type_ids=batch.type_ids, attention_mask=batch.mask.long())
         logits: torch.Tensor = self.head(states.last_hidden_state[:, 0])
         return logits
+
+
+def _lowest_layers(model: Any, count: int) -> Any:
+    model.encoder.layer = model.encoder.layer[:count]
+    model.config.num_hidden_layers = len(model.encoder.layer)
+    model.pooler = None
+    return model
 
 
 def _opening(reply: str) -> str:

@@ -58,9 +58,7 @@ class Writer:
         texts = [""] * len(prompts)
         for batch in tqdm(longest_first_batches([len(p) for p in prompts], self._batch_size), desc="writing"):
             inputs = self._tokenizer([prompts[index] for index in batch], padding=True, return_tensors="pt")
-            outputs = self._model.generate(  # type: ignore[misc]
-                **inputs.to(self._model.device), max_new_tokens=tokens, **_SAMPLING
-            )
+            outputs = self._model.generate(**inputs.to(self._model.device), max_new_tokens=tokens, **_SAMPLING)
             written = self._tokenizer.batch_decode(outputs[:, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
             for index, text in zip(batch, written, strict=True):
                 texts[index] = text
