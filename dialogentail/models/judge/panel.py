@@ -55,7 +55,8 @@ class Panel:
             weight, bias = member.head.weight.detach().numpy(), member.head.bias.detach().numpy()
             start = 0
             for sequences in prepared_ahead(member.encode, normalized):
-                rows = slice(start, start := start + len(sequences))
+                rows = slice(start, start + len(sequences))
                 logits[rows] += encoder.first_token_states(sequences) @ weight.T + bias
                 overflowed[rows] |= [sequence.truncated for sequence in sequences]
+                start = rows.stop
         return logits / len(self._members), overflowed.tolist()

@@ -56,7 +56,8 @@ class Writer:
     @sdpa_kernel(ATTENTION_KERNELS)
     def _continue(self, prompts: Sequence[str], tokens: int) -> list[str]:
         texts = [""] * len(prompts)
-        for batch in tqdm(longest_first_batches([len(p) for p in prompts], self._batch_size), desc="writing"):
+        batches = longest_first_batches([len(prompt) for prompt in prompts], self._batch_size)
+        for batch in tqdm(batches, desc="writing", leave=False, disable=None):
             inputs = self._tokenizer([prompts[index] for index in batch], padding=True, return_tensors="pt")
             outputs = self._model.generate(**inputs.to(self._model.device), max_new_tokens=tokens, **_SAMPLING)
             written = self._tokenizer.batch_decode(outputs[:, inputs["input_ids"].shape[1] :], skip_special_tokens=True)

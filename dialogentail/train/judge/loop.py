@@ -54,13 +54,10 @@ def fit(member: Member, lessons: Sequence[Lesson], schedule: Schedule, device: t
     scheduler = get_linear_schedule_with_warmup(optimizer, int(_WARMUP * len(batches)), len(batches))
 
     for batch in tqdm(batches, desc="training", unit="step", leave=False, disable=None):
-        logits = _forward(member, [sequences[index] for index in batch], device)  # (lessons, outputs)
-        target, label = targets[batch].to(device), labels[batch].to(device)
-        losses = F.binary_cross_entropy_with_logits(logits[:, 0], target, reduction="none") * (label == _NO_LABEL)
-        if logits.shape[1] > 1:
-            label_losses = F.cross_entropy(logits[:, 1:], label, ignore_index=_NO_LABEL, reduction="none")
-            losses = losses + _LABEL_LOSS_WEIGHT * label_losses
-        losses.mean().backward()
+        for start in range(0, len(batch), _at_once(device)):
+            part = batch[start : start + _at_once(device)]
+            logits = _forward(member, [sequences[index] for index in part], device)  # (lessons, outputs)
+            (_losses(logits, targets[part].to(device), labels[part].to(device)).sum() / len(batch)).backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1.0)
         optimizer.step()
         scheduler.step()
@@ -73,7 +70,7 @@ def predict(member: Member, lessons: Sequence[Lesson], device: torch.device) -> 
     """The coherence that a member in training gives to each lesson."""
     sequences = _encode(member.to(device).eval(), lessons)
     scores = np.empty(len(lessons))
-    for batch in longest_first_batches([len(s.ids) for s in sequences], 512 if device.type == "cuda" else 32):
+    for batch in longest_first_batches([len(s.ids) for s in sequences], _at_once(device)):
         scores[batch] = _forward(member, [sequences[index] for index in batch], device)[:, 0].sigmoid().cpu().numpy()
     return scores
 
@@ -84,6 +81,19 @@ def log_agreement(title: str, scores: np.ndarray, rated: Sequence[Lesson]) -> No
     by_set = {name: spearmanr(scores[sets == name], ratings[sets == name]).statistic for name in np.unique(sets)}
     figures = ", ".join(f"{name} {value:.3f}" for name, value in by_set.items())
     logger.info("%s: mean %.3f (%s)", title, np.mean(list(by_set.values())), figures)
+
+
+def _at_once(device: torch.device) -> int:
+    """Lessons in one forward pass. In single precision, a whole batch of the large judge overflows 24 GB."""
+    return 512 if device.type == "cuda" else 16
+
+
+def _losses(logits: torch.Tensor, targets: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    losses = F.binary_cross_entropy_with_logits(logits[:, 0], targets, reduction="none") * (labels == _NO_LABEL)
+    if logits.shape[1] == 1:
+        return losses
+    label_losses = F.cross_entropy(logits[:, 1:], labels, ignore_index=_NO_LABEL, reduction="none")
+    return losses + _LABEL_LOSS_WEIGHT * label_losses
 
 
 def _encode(member: Member, lessons: Sequence[Lesson]) -> list[Tokens]:

@@ -82,6 +82,8 @@ class Build:
         embedder = TransformerEmbedder(find_checkpoint(EMBEDDER), str(self.device))
         drawers = {}
         for name, corpus in corpora.items():
+            if not corpus:  # A small share may leave nothing of it.
+                continue
             last_turns = self._unit_vectors(embedder, [exchange.history[-1] for exchange in corpus])
             replies = self._unit_vectors(embedder, [exchange.truths[0] for exchange in corpus])
             drawers[name] = Candidates(corpus, Lookalikes(corpus, last_turns, replies), Random(f"{self.seed} {name}"))
