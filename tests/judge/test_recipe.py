@@ -1,20 +1,20 @@
 """The whole recipe, on a small share of the real data, with tiny networks in place of the hub's."""
 
 import shutil
+from collections import Counter
 
 import pytest
 import torch
 
+from dialogentail.cli import run_command
 from dialogentail.datasets.overlap import RatedTurns
 from dialogentail.datasets.rated import FIT_SETS, REPORT_SETS, load_rated
 from dialogentail.dialogue import Dialogue
-from dialogentail.errors import InputError
 from dialogentail.models.judge.folder import Base, JudgeFolder
 from dialogentail.models.judge.panel import Panel
 from dialogentail.train.judge import recipe
-from dialogentail.train.judge.lessons import read_lessons
 from dialogentail.train.judge.sources import Sources, rated_lessons
-from dialogentail.train.judge.student import entailment_lessons
+from dialogentail.train.judge.workspace import Workspace
 
 
 class ScriptedWriter:
@@ -33,15 +33,13 @@ def test_the_recipe_builds_both_judges_and_goes_on_where_it_stopped(public_data,
     stand_ins = {"TEACHERS": (base, base), "STUDENT": base, "EMBEDDER": base.source, "Writer": ScriptedWriter}
     for name, value in stand_ins.items():
         monkeypatch.setattr(recipe, name, value)
-    rated = tuple(rows[::10] for rows in rated_lessons())
-    monkeypatch.setattr(recipe, "rated_lessons", lambda: rated)
-    monkeypatch.setattr(recipe, "entailment_lessons", lambda *args, **flags: entailment_lessons(*args, **flags)[::10])
-    build = recipe.Build(tmp_path, torch.device("cpu"), share=0.002)
+    build = recipe.Build(Workspace(tmp_path), torch.device("cpu"), share=0.002)
 
     build.run()
 
-    kinds = {lesson.kind for lesson in read_lessons(tmp_path / "lessons" / "labelled.json.gz")}
+    kinds = {lesson.kind for lesson in build.work.read("labelled")}
     assert kinds >= {"true", "random", "adversarial", "retrieved", "written", "shuffled"}
+    assert len(build.work.read("entailment")) == 300 + 300  # InferConvAI's and MultiNLI's
     pairs = [(["Hi"], "Hello"), (["Do you like tea?"], "No")]
     for folder in (build.large, build.small):
         first, second = Panel(JudgeFolder.read(folder.path), "cpu").coherence(pairs)
@@ -54,8 +52,35 @@ def test_the_recipe_builds_both_judges_and_goes_on_where_it_stopped(public_data,
     assert build.small.weights(0).read_bytes() == weights
     assert build.large.weights(0).stat().st_mtime_ns == teacher_written
 
-    with pytest.raises(InputError, match=r"holds a build made with --seed 0 --share 0\.002"):
-        recipe.Build(tmp_path, torch.device("cpu"), permissive_only=True, share=0.002).run()
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("build.json", '{"format_version": 1, "flags": "--seed 0 --share 1.0"}', "made with --seed 0 --share 1.0."),
+        ("build.json", '{"format_version": 2}', "is a build of format 2"),
+        ("build.json", "[]", "does not describe a build"),
+        ("coherence/member0.safetensors", "", "coherence: is there already"),
+        ("coherence_large/member0.safetensors", "", "coherence_large: is there already"),
+        ("lessons/teacher.json.gz", "", "lessons: is there already"),
+    ],
+)
+def test_a_permissive_build_adopts_nothing_of_another_origin(tmp_path, capsys, file, content, message):
+    (tmp_path / file).parent.mkdir(exist_ok=True)
+    (tmp_path / file).write_text(content)
+    before = sorted(tmp_path.rglob("*"))
+
+    status = run_command("rebuild_judges", ["--permissive_only", "--output_dir", str(tmp_path)], prog="judge.sh")
+
+    assert (status, message in capsys.readouterr().err) == (2, True)
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_a_trial_keeps_a_few_ratings_of_every_fit_set_and_a_whole_build_all(public_data):
+    assert [len(rows) for rows in rated_lessons()] == [2206, 457]
+    for rows in rated_lessons(share=0.001):
+        by_set = Counter(lesson.kind for lesson in rows)
+        assert (set(by_set), len(rows)) == (set(FIT_SETS), 51)
+        assert min(by_set.values()) >= 5
 
 
 def test_nothing_learned_shares_a_turn_with_a_report_set(public_data):

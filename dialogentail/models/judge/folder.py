@@ -23,6 +23,10 @@ class Base:
     source: str
     layers: int
 
+    @property
+    def name(self) -> str:
+        return self.source.partition("@")[0]
+
 
 @dataclass(frozen=True)
 class JudgeFolder:
@@ -35,7 +39,7 @@ class JudgeFolder:
     @classmethod
     def read(cls, folder: StrPath) -> Self:
         path = Path(folder).expanduser()
-        remedy = "Name a folder that `dialogentail train judge` wrote"
+        remedy = "Name a folder that `dialogentail train judge` or training/judge.sh wrote"
         if not (path / DESCRIPTION).is_file():
             raise InputError(f"is not a folder with a {DESCRIPTION}", remedy=remedy, path=path)
         match read_json(path / DESCRIPTION):
@@ -62,4 +66,7 @@ class JudgeFolder:
 
 
 def _is_base(value: object) -> bool:
-    return isinstance(value, dict) and isinstance(value.get("source"), str) and isinstance(value.get("layers"), int)
+    match value:
+        case {"source": str(), "layers": int(layers)}:
+            return layers > 0
+    return False

@@ -1,30 +1,27 @@
-"""Rebuilds both shipped judges from public data. A step whose file is already in the work folder is not run again."""
+"""Rebuilds both shipped judges from public data. A step whose file is already in the workspace is not run again."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
+from functools import cached_property, partial
 from random import Random
 
 import numpy as np
 import torch
 from scipy.special import expit
 
-from dialogentail.errors import InputError
-from dialogentail.formats.files import write_text
 from dialogentail.models.checkpoint import find_checkpoint
-from dialogentail.models.judge.differences import Tensors, save_differences
+from dialogentail.models.judge.differences import save_differences
 from dialogentail.models.judge.folder import Base, JudgeFolder
 from dialogentail.models.judge.panel import Panel
 from dialogentail.models.transformer_embedder import TransformerEmbedder
 from dialogentail.train.judge.candidates import STUDENT_MIX, TEACHER_MIX, Candidates, with_scores
 from dialogentail.train.judge.generation import Writer
-from dialogentail.train.judge.lessons import Lesson, read_lessons, write_lessons
+from dialogentail.train.judge.lessons import Lesson
 from dialogentail.train.judge.lookalikes import Lookalikes
 from dialogentail.train.judge.sources import Sources, exchanges, rated_lessons
 from dialogentail.train.judge.student import OUTPUTS, entailment_lessons, train_student
 from dialogentail.train.judge.teacher import train_teacher
+from dialogentail.train.judge.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 
@@ -49,34 +46,42 @@ _ASSISTANT_DIALOGUES, _WRITTEN_REPLIES, _ENTAILMENT_PAIRS = 15_000, 30_000, 150_
 
 @dataclass(frozen=True)
 class Build:
-    work: Path
+    work: Workspace
     device: torch.device
     seed: int = 0
     permissive_only: bool = False
     share: float = 1.0
 
-    def run(self) -> None:
-        self._claim_folder()
-        self.draw_lessons()
-        self.write_replies()
-        for index in range(len(TEACHERS)):
-            self.train_teacher(index)
-        self.large.write_description()
-        self.label()
-        self.synthesize()
-        self.distil()
-
     @property
     def large(self) -> JudgeFolder:
-        return JudgeFolder(self.work / "coherence_large", TEACHERS, ("coherence",))
+        return JudgeFolder(self.work.large_judge, TEACHERS, ("coherence",))
 
     @property
     def small(self) -> JudgeFolder:
-        return JudgeFolder(self.work / "coherence", (STUDENT,), OUTPUTS)
+        return JudgeFolder(self.work.small_judge, (STUDENT,), OUTPUTS)
 
-    def draw_lessons(self) -> None:
-        if self._file("drawn").exists():
-            return
+    def run(self) -> None:
+        self.work.claim(f"--seed {self.seed} --share {self.share}" + " --permissive_only" * self.permissive_only)
+        lessons = self.work.lessons_file
+        steps = [
+            ("draw true and wrong replies", lessons("drawn"), self._draw_lessons),
+            ("have a language model write replies", lessons("written"), self._write_replies),
+            *(
+                (f"train {base.name}", self.large.weights(index), partial(self._train_teacher, index))
+                for index, base in enumerate(TEACHERS)
+            ),
+            ("score the replies with the large judge", lessons("labelled"), self._label),
+            ("synthesize entailment pairs", lessons("entailment"), self._synthesize),
+            ("distil the small judge", self.small.weights(0), self._distil),
+        ]
+        for number, (title, result, make) in enumerate(steps, start=1):
+            logger.info("Step %d of %d: %s%s.", number, len(steps), title, " (done before)" * result.exists())
+            if not result.exists():
+                make()
+        self.large.write_description()
+        self.small.write_description()
+
+    def _draw_lessons(self) -> None:
         corpora = self._sources.training_exchanges()
         corpora["assistant"] = exchanges(self._writer.assistant_dialogues(self._scaled(_ASSISTANT_DIALOGUES)))
         embedder = TransformerEmbedder(find_checkpoint(EMBEDDER), str(self.device))
@@ -91,58 +96,34 @@ class Build:
             lessons: list[Lesson] = []
             for name, drawer in drawers.items():
                 lessons += drawer.draw(self._scaled(_HISTORIES[name][stage]), wrong_each, mix)
-            write_lessons(self._file(file), lessons)
+            self.work.write(file, lessons)
 
-    def write_replies(self) -> None:
-        def written() -> list[Lesson]:
-            histories = [lesson.history for lesson in self._read("drawn") if lesson.kind == "true"]
-            histories = Random(self.seed).sample(histories, min(self._scaled(_WRITTEN_REPLIES), len(histories)))
-            replies = self._writer.chat_replies(histories)
-            return [
-                Lesson(history, reply, "written") for history, reply in zip(histories, replies, strict=True) if reply
-            ]
+    def _write_replies(self) -> None:
+        histories = [lesson.history for lesson in self.work.read("drawn") if lesson.kind == "true"]
+        histories = Random(self.seed).sample(histories, min(self._scaled(_WRITTEN_REPLIES), len(histories)))
+        written = zip(histories, self._writer.chat_replies(histories), strict=True)
+        self.work.write("written", [Lesson(history, reply, "written") for history, reply in written if reply])
 
-        self._make_lessons("written", written)
+    def _train_teacher(self, index: int) -> None:
+        weights = train_teacher(TEACHERS[index], self.work.read("teacher"), *self._rated, self.device, self.seed)
+        save_differences(weights, self.large.weights(index))
 
-    def train_teacher(self, index: int) -> None:
-        self._make_weights(
-            self.large.weights(index),
-            lambda: train_teacher(TEACHERS[index], self._read("teacher"), *self._rated, self.device, self.seed),
+    def _label(self) -> None:
+        lessons = self.work.read("drawn") + self.work.read("written")
+        panel = Panel(self.large, str(self.device), fast=self.device.type == "cuda")
+        logits, _ = panel.logits([(lesson.history, lesson.reply) for lesson in lessons])
+        self.work.write("labelled", with_scores(lessons, expit(logits[:, 0])))
+
+    def _synthesize(self) -> None:
+        dialogues = [dialogue for corpus in self._sources.training.values() for dialogue in corpus]
+        count = self._scaled(_ENTAILMENT_PAIRS)
+        self.work.write(
+            "entailment", entailment_lessons(dialogues, count, self.seed, multinli=not self.permissive_only)
         )
 
-    def label(self) -> None:
-        def labelled() -> list[Lesson]:
-            lessons = self._read("drawn") + self._read("written")
-            panel = Panel(self.large, str(self.device), fast=self.device.type == "cuda")
-            logits, _ = panel.logits([(lesson.history, lesson.reply) for lesson in lessons])
-            return with_scores(lessons, expit(logits[:, 0]))
-
-        self._make_lessons("labelled", labelled)
-
-    def synthesize(self) -> None:
-        def synthesized() -> list[Lesson]:
-            dialogues = [dialogue for corpus in self._sources.training.values() for dialogue in corpus]
-            count = self._scaled(_ENTAILMENT_PAIRS)
-            return entailment_lessons(dialogues, count, self.seed, multinli=not self.permissive_only)
-
-        self._make_lessons("entailment", synthesized)
-
-    def distil(self) -> None:
-        def distilled() -> Tensors:
-            lessons = self._read("labelled") + self._read("entailment")
-            return train_student(STUDENT, lessons, *self._rated, self.device, self.seed)
-
-        self._make_weights(self.small.weights(0), distilled)
-        self.small.write_description()
-
-    def _claim_folder(self) -> None:
-        """Above all, a permissive build must never go on from the steps of an unrestricted one."""
-        settings = f"--seed {self.seed} --share {self.share}" + " --permissive_only" * self.permissive_only
-        note = self.work / "settings.txt"
-        if note.exists() and (earlier := note.read_text(encoding="utf-8")) != settings:
-            remedy = "Give those flags to go on with it, or another --output_dir"
-            raise InputError(f"holds a build made with {earlier}", remedy=remedy, path=self.work)
-        write_text(note, settings)
+    def _distil(self) -> None:
+        lessons = self.work.read("labelled") + self.work.read("entailment")
+        save_differences(train_student(STUDENT, lessons, *self._rated, self.device, self.seed), self.small.weights(0))
 
     @cached_property
     def _sources(self) -> Sources:
@@ -154,7 +135,7 @@ class Build:
 
     @cached_property
     def _rated(self) -> tuple[list[Lesson], list[Lesson]]:
-        training, held_out = rated_lessons()
+        training, held_out = rated_lessons(self.share)
         # The rated sets state no terms, and most of their text is DailyDialog's.
         return [] if self.permissive_only else training, held_out
 
@@ -166,18 +147,3 @@ class Build:
 
     def _scaled(self, count: int) -> int:
         return max(round(count * self.share), 1)
-
-    def _file(self, name: str) -> Path:
-        return self.work / "lessons" / f"{name}.json.gz"
-
-    def _read(self, name: str) -> list[Lesson]:
-        return read_lessons(self._file(name))
-
-    def _make_lessons(self, name: str, make: Callable[[], list[Lesson]]) -> None:
-        if not self._file(name).exists():
-            write_lessons(self._file(name), lessons := make())
-            logger.info("%s: %d lessons", name, len(lessons))
-
-    def _make_weights(self, path: Path, make: Callable[[], Tensors]) -> None:
-        if not path.exists():
-            save_differences(make(), path)

@@ -13,6 +13,8 @@ from dialogentail.train.judge.lessons import Lesson
 
 _NEVER_LEARNED = (*REPORT_SETS, "decode")
 _ONE_DIALOGUE_IN, _ONE_RATED_CONTEXT_IN = 25, 5
+# Enough for a correlation within each fit set, however small a trial is.
+_FEWEST_RATED_ROWS = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,8 +71,8 @@ class Sources:
         return by_corpus
 
 
-def rated_lessons() -> tuple[list[Lesson], list[Lesson]]:
-    """The fit sets with ratings scaled to 0-1, as rows to learn from and rows held out. `kind` names the set."""
+def rated_lessons(share: float = 1.0) -> tuple[list[Lesson], list[Lesson]]:
+    """A `share` of the fit sets, rated from 0 to 1, as rows to learn from and rows held out. `kind` names the set."""
     report_turns = RatedTurns(_NEVER_LEARNED)
     training: list[Lesson] = []
     held_out: list[Lesson] = []
@@ -85,7 +87,11 @@ def rated_lessons() -> tuple[list[Lesson], list[Lesson]]:
             side.append(
                 Lesson(_normalized(row.turns), normalize(row.response), name, (row.rating - low) / (high - low))
             )
-    return training, held_out
+    return _thinned(training, share), _thinned(held_out, share)
+
+
+def _thinned(rows: list[Lesson], share: float) -> list[Lesson]:
+    return rows[:: min(round(1 / share), len(rows) // _FEWEST_RATED_ROWS)]
 
 
 def _normalized(turns: Sequence[str]) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """The small judge: every layer trained, over the hub model's frozen word embeddings."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from random import Random
 
 import torch
@@ -26,11 +26,11 @@ _RECIPES = [Recipe(context_size=size, max_poor_samples=1, n_dull_samples=1) for 
 
 
 def entailment_lessons(dialogues: Sequence[Dialogue], count: int, seed: int, *, multinli: bool) -> list[Lesson]:
-    """`count` InferConvAI pairs, and MultiNLI's contradictions as in the paper."""
+    """`count` InferConvAI pairs, and as in the paper MultiNLI's contradictions, at most as many again."""
     pairs = list(chain.from_iterable(synthesize_pairs(dialogues, recipe, seed) for recipe in _RECIPES))
     pairs = Random(seed).sample(pairs, min(count, len(pairs)))
     if multinli:
-        pairs += _multinli_contradictions()
+        pairs += islice(_multinli_contradictions(), count)
     return [Lesson((normalize(pair.premise),), normalize(pair.hypothesis), pair.label) for pair in pairs]
 
 
@@ -46,7 +46,7 @@ def train_student(
     member = Member(base, len(OUTPUTS))
     member.encoder.get_input_embeddings().requires_grad_(False)
     fit(member, [*lessons, *[*rated] * _PASSES_OVER_RATINGS], DISTILLING, device, seed)
-    log_agreement(f"{base.source}, distilled", predict(member, held_out, device), held_out)
+    log_agreement(f"{base.name}, distilled", predict(member, held_out, device), held_out)
     return differences(member, Member(base, len(OUTPUTS)))
 
 

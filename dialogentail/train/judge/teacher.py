@@ -54,14 +54,14 @@ def train_teacher(
     fit(member, lessons, ON_CORPORA, device, seed)
     for parameter in member.head.parameters():
         parameter.data /= _TEMPERATURE
-    log_agreement(f"{base.source}, before any rating", predict(member, held_out, device), held_out)
+    log_agreement(f"{base.name}, before any rating", predict(member, held_out, device), held_out)
 
     if rated:
         # Rehearsing its own scores keeps a few thousand ratings from undoing what the corpora taught.
         rehearsal = Random(seed).sample(lessons, min(len(lessons), _PASSES_OVER_RATINGS * len(rated)))
         rehearsal = with_scores(rehearsal, predict(member, rehearsal, device))
         fit(member, [*rated] * _PASSES_OVER_RATINGS + rehearsal, ON_RATINGS, device, seed)
-        log_agreement(f"{base.source}, after the ratings", predict(member, held_out, device), held_out)
+        log_agreement(f"{base.name}, after the ratings", predict(member, held_out, device), held_out)
 
     packed = {f"head.{name}.delta": weight for name, weight in member.head.named_parameters()}
     for name, adapter in adapters.items():
