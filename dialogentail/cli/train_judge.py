@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from dialogentail.datasets.sources import load_source
     from dialogentail.models.device import pick_device
-    from dialogentail.models.judge.folder import DESCRIPTION, SMALL_JUDGE, JudgeFolder
+    from dialogentail.models.judge.folder import SMALL_JUDGE, JudgeFolder, holds_judge
     from dialogentail.report.json_text import format_json
     from dialogentail.train.judge.adapt import Adaptation
     from dialogentail.train.judge.loop import Schedule
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     folder = args.output_dir.expanduser()
     if folder.is_file():
         raise InputError("is a file", remedy="Name a folder to write", path=folder)
-    if (folder / DESCRIPTION).exists() and not args.overwrite:
+    if holds_judge(folder) and not args.overwrite:
         raise InputError("already holds a judge", remedy="Add --overwrite, or name another folder", path=folder)
     rated = load_source(args.file, read_options(args), args.human_judgment)
     start = JudgeFolder.read(args.coherence_model or SMALL_JUDGE)

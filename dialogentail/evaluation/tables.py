@@ -36,7 +36,7 @@ def _means(scores: Scores, results: Results) -> Table:
     rows = [row(name, group) for name, group in results.systems.items()]
     truth = row("(ground truth)", results.ground_truth)
     rows += [truth] if any(mean is not None for mean in truth[2:]) else []
-    counted = {"Not scored, and left out": results.unscored, "Too long, so cut from the oldest turn": results.truncated}
+    counted = {"Not scored, and left out": results.unscored, "Too long, so cut to fit the model": results.truncated}
     notes = [
         f"{what}: {', '.join(parts)}."
         for what, counts in counted.items()

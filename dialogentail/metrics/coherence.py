@@ -8,6 +8,7 @@ from dialogentail.dialogue import Example
 from dialogentail.formats.files import StrPath
 from dialogentail.metrics.base import MetricOptions, Row
 from dialogentail.metrics.turns import part_names, parts
+from dialogentail.models.fingerprint import precision_setting
 from dialogentail.models.judge.folder import LARGE_JUDGE, SMALL_JUDGE, JudgeFolder
 
 if TYPE_CHECKING:
@@ -15,17 +16,22 @@ if TYPE_CHECKING:
 
 
 class _Judged:
+    """``<name>_truncated`` is 1 where the judge did not read all of the reply, or of the turn that it answers."""
+
     def __init__(self, name: str, folder: StrPath, options: MetricOptions) -> None:
         self._folder, self._options = JudgeFolder.read(folder), options
-        self.columns = tuple(part_names(name, options.last_turns))
-        self.settings = {"judge": self._folder.identity} | ({"precision": "fast"} if options.fast else {})
+        self._name, self._parts = name, part_names(name, options.last_turns)
+        self.columns = (*self._parts, f"{name}_truncated")
+        self.settings = {"judge": self._folder.identity} | precision_setting(options.fast)
 
     def score(self, examples: Sequence[Example]) -> list[Row]:
         rows: list[Row] = [dict.fromkeys(self.columns) for _ in examples]
-        if scorable := list(parts(examples, self.columns)):
-            scores = self._panel.coherence([(turns, examples[index].response) for index, _, turns in scorable])
-            for (index, column, _), score in zip(scorable, scores.tolist(), strict=True):
-                rows[index][column] = score
+        if scorable := list(parts(examples, self._parts)):
+            scores, cuts = self._panel.coherence([(turns, examples[index].response) for index, _, turns in scorable])
+            for (index, part, _), score, was_cut in zip(scorable, scores.tolist(), cuts, strict=True):
+                rows[index][part] = score
+                if part == self._name:
+                    rows[index][f"{part}_truncated"] = int(was_cut)
         return rows
 
     @cached_property

@@ -1,5 +1,6 @@
 """The paper's metric: does the history entail the reply? (Dziri et al. 2019)"""
 
+import logging
 import math
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,10 +11,13 @@ from dialogentail.errors import InputError
 from dialogentail.metrics.base import MetricOptions, Row
 from dialogentail.metrics.turns import part_names, parts
 from dialogentail.models.checkpoint import find_checkpoint
-from dialogentail.models.judge.folder import SMALL_JUDGE, JudgeFolder
+from dialogentail.models.fingerprint import precision_setting
+from dialogentail.models.judge.folder import SMALL_JUDGE, JudgeFolder, holds_judge
 
 if TYPE_CHECKING:
     from dialogentail.models.nli import NliModel
+
+logger = logging.getLogger(__name__)
 
 _SUFFIXES = ("", "_neutral", "_contradiction", "_label")
 
@@ -30,7 +34,7 @@ class Entailment:
         self._source: _Esim | _Transformer | _JudgesHead
         if options.esim_model:
             self._source = _Esim(options.esim_model, options)
-        elif options.entailment_model:
+        elif options.entailment_model and not holds_judge(options.entailment_model):
             self._source = _Transformer(options.entailment_model, options, separator, fallback_tokenizer)
         else:
             self._source = _JudgesHead(options)
@@ -52,16 +56,14 @@ class Entailment:
 
 
 class _JudgesHead:
-    """The small judge's second head, which learned InferConvAI's three labels."""
+    """A small judge's second head, which learned InferConvAI's three labels."""
 
     def __init__(self, options: MetricOptions) -> None:
         if options.max_length or (options.label_order and not options.consistency_model):
-            cause = "--max_length and --label_order do not apply to the entailment model that ships"
+            cause = "--max_length and --label_order do not apply to a judge's entailment head"
             raise InputError(cause, remedy="Leave them out, or name a checkpoint with --bert_dir")
-        self._folder, self._options = JudgeFolder.read(SMALL_JUDGE), options
-        self.settings: dict[str, str | int] = {"judge": self._folder.identity}
-        if options.fast:
-            self.settings["precision"] = "fast"
+        self._folder, self._options = _judge_with_labels(options), options
+        self.settings: dict[str, str | int] = {"judge": self._folder.identity, **precision_setting(options.fast)}
 
     @cached_property
     def model(self) -> "NliModel":
@@ -70,13 +72,23 @@ class _JudgesHead:
         return Panel(self._folder, self._options.device, self._options.fast)
 
 
+def _judge_with_labels(options: MetricOptions) -> JudgeFolder:
+    """A user's own judge comes before the one that ships, whose terms they may have built it to avoid."""
+    folder = JudgeFolder.read(options.entailment_model or options.coherence_model or SMALL_JUDGE)
+    if set(LABELS) <= set(folder.outputs):
+        return folder
+    if options.entailment_model:
+        remedy = "Name the coherence folder that training/judge.sh wrote, or an NLI checkpoint"
+        raise InputError("is a judge with no entailment head", remedy=remedy, path=folder.path)
+    logger.info("%s has no entailment head, so entailment comes from the judge that ships.", folder.path)
+    return JudgeFolder.read(SMALL_JUDGE)
+
+
 class _Transformer:
     def __init__(self, name: str, options: MetricOptions, separator: str, fallback_tokenizer: str | None) -> None:
         self._options, self._separator, self._fallback_tokenizer = options, separator, fallback_tokenizer
         self._checkpoint = find_checkpoint(name)
-        self.settings: dict[str, str | int] = {"model": self._checkpoint.identity}
-        if options.fast:
-            self.settings["precision"] = "fast"
+        self.settings: dict[str, str | int] = {"model": self._checkpoint.identity, **precision_setting(options.fast)}
         if options.label_order:
             self.settings["label_order"] = ",".join(options.label_order)
         if options.max_length:

@@ -12,7 +12,7 @@ import numpy as np
 from dialogentail.errors import InputError
 from dialogentail.models.checkpoint import Checkpoint, find_checkpoint
 from dialogentail.models.embedder import Embedder
-from dialogentail.models.fingerprint import identify
+from dialogentail.models.fingerprint import identify, precision_setting
 from dialogentail.models.word_vectors import StaticEmbedder, spacy_vectors, vectors_in_file
 
 DEFAULT_EMBEDDING = "sentence-transformers/all-MiniLM-L6-v2"
@@ -70,7 +70,7 @@ def _resolve(name: str, device: str, fast: bool) -> Embedding:
     if name.endswith(_VECTOR_SUFFIXES) and not path.exists():
         raise InputError("there is no such vector file", remedy="Check the path given as --embedding", path=path)
     checkpoint = find_checkpoint(name)
-    settings = {"model": checkpoint.identity} | ({"precision": "fast"} if fast else {})
+    settings = {"model": checkpoint.identity} | precision_setting(fast)
     return Embedding(settings, partial(_transformer, checkpoint, device, fast))
 
 

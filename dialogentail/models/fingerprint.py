@@ -1,4 +1,4 @@
-"""Content hashes, by which a signature names the files that a score came from."""
+"""How a signature names the model that a score came from: by a hash of its files, and by its precision."""
 
 import hashlib
 from collections.abc import Iterable
@@ -50,3 +50,8 @@ def _read_and_hash(path: Path) -> str:
 
 def _text_hash(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:_DIGITS]
+
+
+def precision_setting(fast: bool) -> dict[str, str]:
+    """What a signature says of ``--fast``, under which the same model gives slightly different scores."""
+    return {"precision": "fast"} if fast else {}

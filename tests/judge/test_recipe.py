@@ -42,7 +42,7 @@ def test_the_recipe_builds_both_judges_and_goes_on_where_it_stopped(public_data,
     assert len(build.work.read("entailment")) == 300 + 300  # InferConvAI's and MultiNLI's
     pairs = [(["Hi"], "Hello"), (["Do you like tea?"], "No")]
     for folder in (build.large, build.small):
-        first, second = Panel(JudgeFolder.read(folder.path), "cpu").coherence(pairs)
+        (first, second), _ = Panel(JudgeFolder.read(folder.path), "cpu").coherence(pairs)
         assert 0 < first < 1
         assert first != second
 

@@ -6,7 +6,8 @@ import dialogentail
 from dialogentail.dialogue import Example, Turn
 from dialogentail.metrics import create_metric
 from dialogentail.metrics.base import MetricOptions
-from dialogentail.models.judge.folder import JudgeFolder
+from dialogentail.models.batching import Batch
+from dialogentail.models.judge.folder import LARGE_JUDGE, SMALL_JUDGE, JudgeFolder
 from dialogentail.models.judge.member import Member
 from dialogentail.train.judge.lessons import Lesson
 from dialogentail.train.judge.loop import predict
@@ -49,6 +50,51 @@ def test_only_the_last_six_turns_are_read(scores):
     six = ["hi", "hello", "tea?", "no", "coffee?", "yes"]
     long, short, shorter = scores((["dogs"] * 1000 + six, "ok"), (six, "ok"), (six[1:], "ok"))
     assert long == short != shorter
+
+
+@pytest.mark.parametrize(
+    ("history", "reply", "truncated"),
+    [
+        (["hi"], "ok", 0),
+        (["tea " * 100] * 9 + ["hi"], "ok", 0),
+        (["hi"], "tea " * 56, 0),
+        (["hi"], "tea " * 57, 1),
+        (["hi", "tea " * 200], "ok", 1),
+        (["hi", "tea " * 200, " "], "ok", 1),
+        (["hi"], "?" * 200, 1),
+        (["hi"], "", None),
+    ],
+)
+def test_a_cut_is_counted_if_it_falls_in_the_reply_or_the_turn_before(tiny_judge, history, reply, truncated):
+    assert dialogentail.score(history, reply, coherence_model=tiny_judge).coherence_truncated == truncated
+
+
+def test_the_command_says_how_many_replies_were_cut(cli, tiny_judge, tmp_path):
+    path = tmp_path / "replies.csv"
+    path.write_text("history,response\nhi,ok\nhi," + "tea " * 57)
+    assert "coherence: 1 row had to be cut" in cli("score", path, "--coherence_model", tiny_judge).out
+
+
+@pytest.mark.parametrize("option", ["coherence_model", "entailment_model"])
+def test_a_rebuilt_judge_gives_entailment_in_place_of_the_one_that_ships(tiny_judge, option):
+    scores = dialogentail.score("Tea?", "No thanks.", metrics="entailment", **{option: tiny_judge})
+
+    folder = JudgeFolder.read(tiny_judge)
+    member = Member.load(folder, 0).eval()
+    logits = member(Batch.of(member.encode([(["Tea?"], "No thanks.")]), 0, torch.device("cpu")))[0, 1:]
+    assert scores.entailment == pytest.approx(
+        logits.softmax(0)[folder.outputs.index("entailment") - 1].item(), abs=1e-5
+    )
+    assert folder.identity in scores.signatures["entailment"]
+
+
+def test_a_judge_without_the_head_gives_way_with_a_notice_unless_it_was_named_for_entailment(caplog):
+    with caplog.at_level("INFO", "dialogentail"):
+        metric = create_metric("entailment", MetricOptions(coherence_model=str(LARGE_JUDGE)))
+    assert metric.settings == {"judge": JudgeFolder.read(SMALL_JUDGE).identity}
+    assert "entailment comes from the judge that ships" in caplog.text
+    with pytest.raises(dialogentail.InputError, match="is a judge with no entailment head"):
+        create_metric("entailment", MetricOptions(entailment_model=str(LARGE_JUDGE)))
 
 
 def test_a_typed_separator_is_text_and_not_a_turn_break(scores):

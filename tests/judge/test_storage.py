@@ -51,6 +51,7 @@ def cut_in_half(path):
         (lambda folder: describe(folder, format_version=2), "format 2.*Upgrade"),
         (lambda folder: describe(folder, bases=[]), "judge.json: does not describe a judge"),
         (lambda folder: describe(folder, bases=[{"source": 1}]), "does not describe a judge"),
+        (lambda folder: describe(folder, bases=[{"source": "a/b", "layers": -1}]), "does not describe a judge"),
         (lambda folder: (folder / "judge.json").unlink(), "is not a folder with a judge.json"),
         (lambda folder: (folder / "member0.safetensors").unlink(), "member0.safetensors: cannot be loaded"),
         (lambda folder: cut_in_half(folder / "member0.safetensors"), "member0.safetensors: cannot be loaded"),

@@ -40,7 +40,7 @@ class JudgeFolder:
     def read(cls, folder: StrPath) -> Self:
         path = Path(folder).expanduser()
         remedy = "Name a folder that `dialogentail train judge` or training/judge.sh wrote"
-        if not (path / DESCRIPTION).is_file():
+        if not holds_judge(path):
             raise InputError(f"is not a folder with a {DESCRIPTION}", remedy=remedy, path=path)
         match read_json(path / DESCRIPTION):
             case {"format_version": int(version)} if version > FORMAT_VERSION:
@@ -63,6 +63,10 @@ class JudgeFolder:
     @property
     def identity(self) -> str:
         return identify(self.path, (DESCRIPTION, "member*.safetensors"))
+
+
+def holds_judge(folder: StrPath) -> bool:
+    return (Path(folder).expanduser() / DESCRIPTION).is_file()
 
 
 def _is_base(value: object) -> bool:

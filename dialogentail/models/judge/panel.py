@@ -24,12 +24,18 @@ class Panel:
         self._members = [Member.load(folder, index) for index in range(len(folder.bases))]
         self._encoders = [Encoder(member.encoder, device, fast) for member in self._members]
 
-    def coherence(self, pairs: Sequence[Pair]) -> np.ndarray:
-        """(pairs,), from 0 to 1."""
+    def coherence(self, pairs: Sequence[Pair]) -> tuple[np.ndarray, list[bool]]:
+        """Scores from 0 to 1, and whether part of each reply, or of the turn that it answers, went unread."""
         normalized = cache(normalize)  # Turns recur: across systems, and from one reply of a log to the next.
         recent = [(recent_turns(turns[-MAX_TURNS:], MAX_TOKENS)[0], reply) for turns, reply in pairs]
         pairs = [([normalized(turn) for turn in turns], normalized(reply)) for turns, reply in recent]
-        return np.asarray(expit(self.logits(pairs)[0][:, 0]))
+        logits, overflowed = self.logits(pairs)
+        # Losing older turns is usual and costs little, so an overflow counts only if the last turn alone causes one.
+        cuts = [
+            _is_long(reply) or (overflow and self._overflows((turns[-1:], reply)))
+            for (turns, reply), overflow in zip(pairs, overflowed, strict=True)
+        ]
+        return np.asarray(expit(logits[:, 0])), cuts
 
     def predict(self, pairs: Sequence[Pair]) -> np.ndarray:
         return self.predict_with_cuts(pairs)[0]
@@ -42,7 +48,7 @@ class Panel:
         replies = [normalized(reply) for _, reply in pairs]
         logits, overflowed = self.logits(list(zip(premises, replies, strict=True)))
         cuts = [
-            history_cut or tokens_cut or len(reply.split()) > MAX_REPLY_WORDS
+            history_cut or tokens_cut or _is_long(reply)
             for (_, history_cut), tokens_cut, reply in zip(histories, overflowed, replies, strict=True)
         ]
         return softmax(logits[:, [self._outputs.index(label) for label in LABELS]], axis=1), cuts
@@ -60,3 +66,10 @@ class Panel:
                 overflowed[rows] |= [sequence.truncated for sequence in sequences]
                 start = rows.stop
         return logits / len(self._members), overflowed.tolist()
+
+    def _overflows(self, pair: Pair) -> bool:
+        return any(member.encode([pair])[0].truncated for member in self._members)
+
+
+def _is_long(reply: str) -> bool:
+    return len(reply.split(maxsplit=MAX_REPLY_WORDS)) > MAX_REPLY_WORDS
