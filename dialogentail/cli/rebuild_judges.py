@@ -27,12 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if not _SMALLEST_SHARE <= args.share <= 1:
+        raise InputError(f"--share is {args.share}", remedy=f"Give a number from {_SMALLEST_SHARE} to 1")
+
     from dialogentail.models.device import pick_device
     from dialogentail.train.judge.recipe import Build
     from dialogentail.train.judge.workspace import Workspace
 
-    if not _SMALLEST_SHARE <= args.share <= 1:
-        raise InputError(f"--share is {args.share}", remedy=f"Give a number from {_SMALLEST_SHARE} to 1")
     device = pick_device(args.device)
     if device.type == "cpu" and args.share == 1:
         logger.warning("A whole build takes days on a CPU. For a trial, add --share %s.", _SMALLEST_SHARE)

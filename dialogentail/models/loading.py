@@ -77,7 +77,7 @@ def _where(checkpoint: Checkpoint) -> dict[str, Any]:
 
 def _config(checkpoint: Checkpoint) -> PreTrainedConfig:
     settings = _settings_of_2019(checkpoint)
-    with _quietly(checkpoint):
+    with loading_quietly(checkpoint):
         if settings:
             settings.setdefault("id2label", dict(enumerate(LABELS_OF_2019)))
             return transformers.BertConfig(**settings)
@@ -87,7 +87,7 @@ def _config(checkpoint: Checkpoint) -> PreTrainedConfig:
 
 def _network(checkpoint: Checkpoint, auto_class: Any, config: PreTrainedConfig) -> tuple[PreTrainedModel, list[str]]:
     """The network, and the names of the weights that the checkpoint did not supply."""
-    with _quietly(checkpoint):
+    with loading_quietly(checkpoint):
         model, report = auto_class.from_pretrained(
             checkpoint.source,
             config=config,
@@ -139,7 +139,7 @@ def _settings_of_2019(checkpoint: Checkpoint) -> dict[str, Any] | None:
 
 
 def _tokenizer(checkpoint: Checkpoint) -> PreTrainedTokenizerBase:
-    with _quietly(checkpoint):
+    with loading_quietly(checkpoint):
         tokenizer: PreTrainedTokenizerBase = transformers.AutoTokenizer.from_pretrained(
             checkpoint.source, **_where(checkpoint)
         )
@@ -149,7 +149,7 @@ def _tokenizer(checkpoint: Checkpoint) -> PreTrainedTokenizerBase:
 def _tokenizer_of_2019(checkpoint: Checkpoint, fallback: str) -> PreTrainedTokenizerBase:
     if not any(Path(checkpoint.source, file).is_file() for file in ("vocab.txt", "tokenizer.json")):
         return _tokenizer(find_checkpoint(fallback, checkpoint.cache_dir))
-    with _quietly(checkpoint):
+    with loading_quietly(checkpoint):
         tokenizer: PreTrainedTokenizerBase = transformers.BertTokenizer.from_pretrained(checkpoint.source)
         # A vocab.txt does not say whether it is cased, but its words do.
         if any(word.isascii() and word.isalpha() and word.istitle() for word in tokenizer.get_vocab()):
@@ -158,7 +158,7 @@ def _tokenizer_of_2019(checkpoint: Checkpoint, fallback: str) -> PreTrainedToken
 
 
 @contextmanager
-def _quietly(checkpoint: Checkpoint) -> Iterator[None]:
+def loading_quietly(checkpoint: Checkpoint) -> Iterator[None]:
     """Silence transformers' loading reports, and turn its failures into one message."""
     logging = transformers.logging
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()

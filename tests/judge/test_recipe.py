@@ -1,7 +1,11 @@
 """The whole recipe, on a small share of the real data, with tiny networks in place of the hub's."""
 
+import os
 import shutil
+import subprocess
+import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 import torch
@@ -15,6 +19,8 @@ from dialogentail.models.judge.panel import Panel
 from dialogentail.train.judge import recipe
 from dialogentail.train.judge.sources import Sources, rated_lessons
 from dialogentail.train.judge.workspace import Workspace
+
+SCRIPT = Path(__file__).resolve().parents[2] / "training" / "judge.sh"
 
 
 class ScriptedWriter:
@@ -73,6 +79,13 @@ def test_a_permissive_build_adopts_nothing_of_another_origin(tmp_path, capsys, f
 
     assert (status, message in capsys.readouterr().err) == (2, True)
     assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_the_script_runs_through_a_link_in_another_folder(tmp_path):
+    (link := tmp_path / "my judge.sh").symlink_to(SCRIPT)
+    environment = os.environ | {"PYTHON": sys.executable}
+    run = subprocess.run([link, "--share", "0"], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (2, "error: --share is 0.0. Give a number from 0.001 to 1.\n")
 
 
 def test_a_trial_keeps_a_few_ratings_of_every_fit_set_and_a_whole_build_all(public_data):

@@ -8,7 +8,9 @@ from tqdm import tqdm
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from dialogentail.dialogue import Dialogue
+from dialogentail.models.checkpoint import Checkpoint
 from dialogentail.models.device import ATTENTION_KERNELS
+from dialogentail.models.loading import loading_quietly
 from dialogentail.text import normalize, sentences
 from dialogentail.train.batches import longest_first_batches
 
@@ -30,10 +32,11 @@ class Writer:
         torch.manual_seed(seed)
         on_gpu = device.type == "cuda"
         self._batch_size = 2048 if on_gpu else 32
-        self._tokenizer = AutoTokenizer.from_pretrained(MODEL, revision=REVISION, padding_side="left")
-        self._model = AutoModelForCausalLM.from_pretrained(
-            MODEL, revision=REVISION, dtype=torch.bfloat16 if on_gpu else torch.float32, device_map=device
-        )
+        with loading_quietly(Checkpoint(MODEL, REVISION)):
+            self._tokenizer = AutoTokenizer.from_pretrained(MODEL, revision=REVISION, padding_side="left")
+            self._model = AutoModelForCausalLM.from_pretrained(
+                MODEL, revision=REVISION, dtype=torch.bfloat16 if on_gpu else torch.float32, device_map=device
+            )
 
     def chat_replies(self, histories: Sequence[Sequence[str]]) -> list[str]:
         """The next line of each transcript: often on topic, sometimes sensible."""
