@@ -15,6 +15,7 @@ from dialogentail.formats.files import StrPath
 from dialogentail.formats.score_files import write_records
 from dialogentail.metrics import DEFAULT_METRICS
 from dialogentail.metrics.base import MetricOptions
+from dialogentail.metrics.fitted import warn_if_fitted
 from dialogentail.scoring.table import score_table
 from dialogentail.stats.bootstrap import Floats
 
@@ -65,6 +66,7 @@ def score_sets(
     metrics = metrics or []
     if clashes := [metric for metric in metrics if metric in outside[0]]:
         raise InputError(f"{clashes[0]} is both a column of scores and one of --metrics", remedy="Rename the column")
+    warn_if_fitted(metrics, [data.name for data in sets])
 
     # All sets in one call, so that each model is loaded once.
     table = score_table([example for data in sets for example in data.examples], metrics, options, cache=cache)

@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from dialogentail.datasets.sources import load_source
+    from dialogentail.metrics.fitted import warn_if_fitted
     from dialogentail.models.device import pick_device
     from dialogentail.models.judge.folder import SMALL_JUDGE, JudgeFolder, holds_judge
     from dialogentail.report.json_text import format_json
@@ -46,6 +47,7 @@ def run(args: argparse.Namespace) -> int:
     if holds_judge(folder) and not args.overwrite:
         raise InputError("already holds a judge", remedy="Add --overwrite, or name another folder", path=folder)
     rated = load_source(args.file, read_options(args), args.human_judgment)
+    warn_if_fitted(["coherence"], [rated.name])
     start = JudgeFolder.read(args.coherence_model or SMALL_JUDGE)
     schedule = Schedule(args.epochs, args.batch_size, args.learning_rate)
     adaptation = Adaptation(start, rated, schedule, pick_device(args.device), args.seed)

@@ -13,6 +13,7 @@ from dialogentail.dialogue import Example
 from dialogentail.evaluation import EVALUATED_METRICS
 from dialogentail.metrics import create_metric
 from dialogentail.metrics.base import MetricOptions
+from dialogentail.metrics.fitted import warn_if_fitted
 from dialogentail.scoring.chunks import Scored
 from dialogentail.scoring.table import score_table
 from dialogentail.stats.bootstrap import Floats
@@ -93,6 +94,7 @@ def score_all(data: RatedSet, metrics: Sequence[str] | None, options: MetricOpti
     if options.entailment_model or options.esim_model:
         names.append("entailment")
     names = list(dict.fromkeys(names))
+    warn_if_fitted(names, [data.name])
     examples = [*data.examples, *_ground_truths(data.examples)]
     if options.entailment_model and options.esim_model:
         table = _score_with_both_models(examples, names, options, cache)

@@ -106,3 +106,10 @@ def test_a_typed_separator_is_text_and_not_a_turn_break(scores):
 def test_half_an_emoji_scores_as_the_replacement_character(tiny_judge, history):
     cut = dialogentail.score(history, "ok \ud83d", coherence_model=tiny_judge)
     assert cut == dialogentail.score("hi \ufffd", "ok \ufffd", coherence_model=tiny_judge)
+
+
+@pytest.mark.parametrize(("name", "warned"), [("gupta-dailydialog", True), ("usr-personachat", False)])
+def test_figures_on_a_set_that_the_judges_learned_from_come_with_a_warning(cli, public_data, tiny_judge, name, warned):
+    run = cli("benchmark", name, "--metrics", "coherence,length", "--coherence_model", tiny_judge, "--resamples", 100)
+    warning = f"The coherence that ships was fitted on {name}: figures there flatter it.\n"
+    assert (run.status, run.err) == (0, warning * warned)
