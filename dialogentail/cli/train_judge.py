@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from dialogentail.datasets.sources import load_source
+    from dialogentail.formats.files import atomic_folder
     from dialogentail.metrics.fitted import warn_if_fitted
     from dialogentail.models.device import pick_device
     from dialogentail.models.judge.folder import SMALL_JUDGE, JudgeFolder, holds_judge
@@ -42,17 +43,16 @@ def run(args: argparse.Namespace) -> int:
     from dialogentail.train.judge.loop import Schedule
 
     folder = args.output_dir.expanduser()
-    if folder.is_file():
-        raise InputError("is a file", remedy="Name a folder to write", path=folder)
     if holds_judge(folder) and not args.overwrite:
         raise InputError("already holds a judge", remedy="Add --overwrite, or name another folder", path=folder)
     rated = load_source(args.file, read_options(args), args.human_judgment)
     warn_if_fitted(["coherence"], [rated.name])
     start = JudgeFolder.read(args.coherence_model or SMALL_JUDGE)
     schedule = Schedule(args.epochs, args.batch_size, args.learning_rate)
-    adaptation = Adaptation(start, rated, schedule, pick_device(args.device), args.seed)
-    agreement = adaptation.cross_validate(args.folds)
-    adaptation.write(folder)
+    with atomic_folder(folder) as scratch:  # First, so that a place that cannot be written costs no training.
+        adaptation = Adaptation(start, rated, schedule, pick_device(args.device), args.seed)
+        agreement = adaptation.cross_validate(args.folds)
+        adaptation.write(scratch)
     if args.json:
         print(format_json({"folds": args.folds, "model_labelled": rated.model_labelled, **vars(agreement)}))
     else:

@@ -57,3 +57,9 @@ def test_rows_that_cannot_teach_are_refused(cli, tiny_judge, tmp_path, file, fla
     path, mine = rated_file(tmp_path, **file), tmp_path / "mine"
     run = cli("train", "judge", path, "--coherence_model", tiny_judge, "--output_dir", mine, *flags)
     assert (run.status, message in run.err, mine.exists()) == (2, True, False)
+
+
+@pytest.mark.parametrize(("place", "message"), [("rated.jsonl", "is a file"), ("rated.jsonl/x", "cannot be written")])
+def test_a_place_that_cannot_be_written_is_refused_before_training(cli, tiny_judge, tmp_path, place, message):
+    run = cli("train", "judge", rated_file(tmp_path), "--coherence_model", tiny_judge, "--output_dir", tmp_path / place)
+    assert (run.status, message in run.err, "Fold" in run.err) == (2, True, False)

@@ -13,7 +13,6 @@ from sklearn.model_selection import GroupKFold
 
 from dialogentail.datasets.rated import RatedSet
 from dialogentail.errors import InputError
-from dialogentail.formats.files import atomic_folder
 from dialogentail.metrics.turns import parts
 from dialogentail.models.judge.differences import differences, save_differences
 from dialogentail.models.judge.folder import JudgeFolder
@@ -68,10 +67,9 @@ class Adaptation:
         """Train on every row, and save the result as a judge."""
         logger.info("Training on all %d rows.", len(self._lessons))
         weights = differences(self._tuned(self._lessons), Member(self._base, outputs=1))
-        with atomic_folder(folder) as scratch:
-            judge = JudgeFolder(scratch, (self._base,), ("coherence",))
-            save_differences(weights, judge.weights(0))
-            judge.write_description()
+        judge = JudgeFolder(folder, (self._base,), ("coherence",))
+        save_differences(weights, judge.weights(0))
+        judge.write_description()
 
     def _tuned(self, lessons: Sequence[Lesson]) -> Member:
         member = copy.deepcopy(self._start)
