@@ -1,8 +1,10 @@
 """Rebuilds both shipped judges from public data. A step whose file is already in the workspace is not run again."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 from random import Random
 
 import numpy as np
@@ -63,7 +65,7 @@ class Build:
     def run(self) -> None:
         self.work.claim(f"--seed {self.seed} --share {self.share}" + " --permissive_only" * self.permissive_only)
         lessons = self.work.lessons_file
-        steps = [
+        steps: list[tuple[str, Path, Callable[[], None]]] = [
             ("draw true and wrong replies", lessons("drawn"), self._draw_lessons),
             ("have a language model write replies", lessons("written"), self._write_replies),
             *(
