@@ -69,6 +69,12 @@ def test_a_cut_is_counted_if_it_falls_in_the_reply_or_the_turn_before(tiny_judge
     assert dialogentail.score(history, reply, coherence_model=tiny_judge).coherence_truncated == truncated
 
 
+def test_each_row_of_a_batch_keeps_its_own_cut(tiny_judge):
+    histories = [["hi"], ["hi", "tea " * 200], ["tea " * 200, "hi"], ["no " * 200], ["ok"]]
+    table = dialogentail.score_batch([(history, "ok") for history in histories], coherence_model=tiny_judge)
+    assert table["coherence_truncated"].tolist() == [0, 1, 0, 1, 0]
+
+
 def test_the_command_says_how_many_replies_were_cut(cli, tiny_judge, tmp_path):
     path = tmp_path / "replies.csv"
     path.write_text("history,response\nhi,ok\nhi," + "tea " * 57)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import compress
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -31,11 +32,11 @@ class Panel:
         pairs = [([normalized(turn) for turn in turns], normalized(reply)) for turns, reply in recent]
         logits, overflowed = self.logits(pairs)
         # Losing older turns is usual and costs little, so an overflow counts only if the last turn alone causes one.
-        cuts = [
-            _is_long(reply) or (overflow and self._overflows((turns[-1:], reply)))
-            for (turns, reply), overflow in zip(pairs, overflowed, strict=True)
-        ]
-        return np.asarray(expit(logits[:, 0])), cuts
+        last_turns = [(turns[-1:], reply) for turns, reply in compress(pairs, overflowed)]
+        cuts = np.array([_is_long(reply) for _, reply in pairs], bool)
+        for member in self._members:
+            cuts[overflowed] |= np.array([sequence.truncated for sequence in member.encode(last_turns)], bool)
+        return np.asarray(expit(logits[:, 0])), cuts.tolist()
 
     def predict(self, pairs: Sequence[Pair]) -> np.ndarray:
         return self.predict_with_cuts(pairs)[0]
@@ -66,9 +67,6 @@ class Panel:
                 overflowed[rows] |= [sequence.truncated for sequence in sequences]
                 start = rows.stop
         return logits / len(self._members), overflowed.tolist()
-
-    def _overflows(self, pair: Pair) -> bool:
-        return any(member.encode([pair])[0].truncated for member in self._members)
 
 
 def _is_long(reply: str) -> bool:
