@@ -30,3 +30,9 @@ class InputError(ValueError):
             place = f"{self.path}:{self.line}: " if self.path else f"line {self.line}: "
         sentences = [part.rstrip(".") for part in (self.cause, self.remedy) if part]
         return place + ". ".join(sentences) + "."
+
+
+def newer_format(kind: str, version: int | str, newest: int, path: str | os.PathLike[str]) -> InputError:
+    """The error for what a later release stored. `kind` comes with its article: ``"a judge"``."""
+    cause = f"is {kind} of format {version}, and this release reads up to {newest}"
+    return InputError(cause, remedy="Upgrade dialogentail", path=path)

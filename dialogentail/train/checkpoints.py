@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from dialogentail.errors import InputError
+from dialogentail.errors import InputError, newer_format
 from dialogentail.formats.files import atomic_path
 
 _FORMAT_VERSION = 1
@@ -34,6 +34,5 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
     if not isinstance(state, dict) or not isinstance(state.get("format_version"), int):
         raise damaged
     if (version := state.pop("format_version")) > _FORMAT_VERSION:
-        cause = f"is a checkpoint of format {version}, and this release reads up to {_FORMAT_VERSION}"
-        raise InputError(cause, remedy="Upgrade dialogentail", path=path)
+        raise newer_format("a checkpoint", version, _FORMAT_VERSION, path)
     return state

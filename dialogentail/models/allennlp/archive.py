@@ -14,7 +14,7 @@ from typing import Any
 
 from dialogentail.datasets.published import ELMO_OPTIONS
 from dialogentail.dialogue import LABELS
-from dialogentail.errors import InputError
+from dialogentail.errors import InputError, newer_format
 from dialogentail.formats.files import StrPath, atomic_path
 from dialogentail.models.allennlp.config import ArchivedConfig, EsimConfig
 from dialogentail.models.allennlp.elmo_options import ElmoOptions, read_elmo_options
@@ -94,8 +94,7 @@ def _config(members: Members) -> EsimConfig:
         stamp = members.json(STAMP_FILE)
         version = stamp.get("format_version") if isinstance(stamp, dict) else None
         if not isinstance(version, int) or version > _FORMAT_VERSION:
-            cause = f"is an archive of format {version!r:.20}, and this release reads up to {_FORMAT_VERSION}"
-            raise InputError(cause, remedy="Upgrade dialogentail", path=members.archive)
+            raise newer_format("an archive", f"{version!r:.20}", _FORMAT_VERSION, members.archive)
     config = members.json(CONFIG_FILE)
     if isinstance(config, dict) and "model_type" in config:
         raise InputError("holds a transformer, not ESIM", remedy="Name it with --bert_dir", path=members.archive)

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from dialogentail.errors import InputError
+from dialogentail.errors import InputError, newer_format
 from dialogentail.formats.files import StrPath, write_text
 from dialogentail.formats.json_files import read_json
 from dialogentail.models.fingerprint import identify
@@ -44,8 +44,7 @@ class JudgeFolder:
             raise InputError(f"is not a folder with a {DESCRIPTION}", remedy=remedy, path=path)
         match read_json(path / DESCRIPTION):
             case {"format_version": int(version)} if version > FORMAT_VERSION:
-                cause = f"is a judge of format {version}, and this release reads up to {FORMAT_VERSION}"
-                raise InputError(cause, remedy="Upgrade dialogentail", path=path)
+                raise newer_format("a judge", version, FORMAT_VERSION, path)
             case {"format_version": 1, "bases": [_, *_] as bases, "outputs": ["coherence", *_] as outputs} if all(
                 map(_is_base, bases)
             ):

@@ -5,7 +5,7 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from dialogentail.errors import InputError
+from dialogentail.errors import InputError, newer_format
 from dialogentail.formats.files import write_text
 from dialogentail.formats.json_files import read_json
 from dialogentail.train.judge.lessons import Lesson, read_lessons, write_lessons
@@ -41,8 +41,7 @@ class Workspace:
             return
         match read_json(note):
             case {"format_version": int(version)} if version > FORMAT_VERSION:
-                cause = f"is a build of format {version}, and this release reads up to {FORMAT_VERSION}"
-                raise InputError(cause, remedy="Upgrade dialogentail", path=self.path)
+                raise newer_format("a build", version, FORMAT_VERSION, self.path)
             case {"format_version": 1, "flags": str(earlier)}:
                 if earlier != flags:
                     remedy = "Give those flags to go on with it, or another --output_dir"
