@@ -25,6 +25,7 @@ class Example:
 
     `conversation_id` is the unit of resampling and pairing; left empty, it becomes a hash of the history.
     `ratings` holds one number for each rater, or a single mean. `extra` carries the user's other fields.
+    `system_prompt` is what the bot was told beforehand; it is no turn of the history.
     """
 
     history: tuple[Turn, ...]
@@ -36,6 +37,7 @@ class Example:
     persona: tuple[str, ...] = ()
     ratings: tuple[float, ...] = ()
     extra: Mapping[str, object] = field(default_factory=dict, hash=False)
+    system_prompt: str | None = None
 
     def __post_init__(self) -> None:
         if not self.conversation_id:

@@ -1,6 +1,7 @@
 """The error that users see."""
 
 import os
+from types import TracebackType
 
 
 class InputError(ValueError):
@@ -30,6 +31,29 @@ class InputError(ValueError):
             place = f"{self.path}:{self.line}: " if self.path else f"line {self.line}: "
         sentences = [part.rstrip(".") for part in (self.cause, self.remedy) if part]
         return place + ". ".join(sentences) + "."
+
+
+class located:  # noqa: N801 (used like contextlib.suppress)
+    """``with located(path, line):`` says where an `InputError` raised inside it happened.
+
+    An error that already names a file is left alone. This is a class because it is entered once for each
+    row of a file, and a generator-based context manager costs several times as much.
+    """
+
+    __slots__ = ("line", "path")
+
+    def __init__(self, path: str | os.PathLike[str] | None, line: int | None = None) -> None:
+        self.path = path
+        self.line = line
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if isinstance(error, InputError) and error.path is None:
+            error.path = None if self.path is None else os.fspath(self.path)
+            if error.line is None:
+                error.line = self.line
 
 
 def newer_format(kind: str, version: int | str, newest: int, path: str | os.PathLike[str]) -> InputError:
