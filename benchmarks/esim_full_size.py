@@ -78,7 +78,7 @@ def train(folder: Path, examples: list[Example], device: str, now: Clock) -> Rat
 
 
 def score(folder: Path, examples: list[Example], device: str, now: Clock) -> Rates:
-    from dialogentail.models.esim import EsimClassifier
+    from dialogentail.models.allennlp.esim import EsimClassifier
 
     model = EsimClassifier(folder / "run/model.tar.gz", device=device)
     pairs = [(each.turns, each.response) for each in examples]
@@ -98,7 +98,7 @@ def score(folder: Path, examples: list[Example], device: str, now: Clock) -> Rat
 
 
 def embed(folder: Path, examples: list[Example], device: str, now: Clock) -> Rates:
-    from dialogentail.models.elmo import ElmoEmbedder
+    from dialogentail.models.allennlp.elmo import ElmoEmbedder
 
     embedder, texts = ElmoEmbedder(folder, device), sorted({each.response for each in examples})
     start = now()

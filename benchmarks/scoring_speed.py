@@ -21,11 +21,11 @@ from dialogentail.errors import InputError
 from dialogentail.formats.examples import ReadOptions
 from dialogentail.metrics import create_metric
 from dialogentail.metrics.base import MetricOptions
-from dialogentail.models.checkpoint import find_checkpoint
 from dialogentail.models.device import pick_device
-from dialogentail.models.loading import load_classifier
-from dialogentail.models.precision import fast_dtype
-from dialogentail.models.transformer_nli import label_columns
+from dialogentail.models.transformer.checkpoint import find_checkpoint
+from dialogentail.models.transformer.loading import load_classifier
+from dialogentail.models.transformer.nli import label_columns
+from dialogentail.models.transformer.precision import fast_dtype
 from dialogentail.scoring.chunks import CHUNK_SIZE
 
 Scorer = Callable[[Sequence[Example]], np.ndarray]

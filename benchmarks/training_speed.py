@@ -9,8 +9,8 @@ import time
 from collections import Counter
 
 from dialogentail.cli.parser import Parser, positive_int
-from dialogentail.models.checkpoint import find_checkpoint
 from dialogentail.models.device import pick_device
+from dialogentail.models.transformer.checkpoint import find_checkpoint
 from dialogentail.train.bert.classifier import classifier_to_train
 from dialogentail.train.bert.data import Source
 from dialogentail.train.bert.learner import Learner

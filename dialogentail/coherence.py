@@ -2,10 +2,10 @@
 
 import os
 
+from dialogentail.compat.rows import RowsOf2019
 from dialogentail.formats.files import StrPath
 from dialogentail.metrics.base import MetricOptions
 from dialogentail.metrics.entailment import Entailment
-from dialogentail.metrics.rows_2019 import RowsOf2019
 
 __all__ = ["BertCoherence", "ESIMCoherence"]
 

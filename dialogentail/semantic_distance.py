@@ -1,6 +1,6 @@
 """The 2019 toolkit's semantic distance."""
 
-from dialogentail.metrics.rows_2019 import SemanticRowsOf2019
+from dialogentail.compat.rows import SemanticRowsOf2019
 from dialogentail.metrics.semantic import Distance
 
 __all__ = ["SemanticDistance"]

@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from dialogentail.evaluation import PAPER_TURNS
-from dialogentail.evaluation.job import Outputs, evaluate
-from dialogentail.evaluation.results import Settings
-from dialogentail.evaluation.source import load_responses
 from dialogentail.formats.examples import ReadOptions
 from dialogentail.formats.files import StrPath
+from dialogentail.jobs.evaluate import PAPER_TURNS
+from dialogentail.jobs.evaluate.job import Outputs, evaluate
+from dialogentail.jobs.evaluate.results import Settings
+from dialogentail.jobs.evaluate.source import load_responses
 from dialogentail.metrics.base import MetricOptions
 from dialogentail.report.sections import format_sections
 

@@ -32,9 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from dialogentail.benchmarking.results import measure
-    from dialogentail.benchmarking.scores import load_sets, score_sets, write_rows
-    from dialogentail.benchmarking.summary import tables
+    from dialogentail.jobs.benchmark.results import measure
+    from dialogentail.jobs.benchmark.scores import load_sets, score_sets, write_rows
+    from dialogentail.jobs.benchmark.summary import tables
     from dialogentail.report.json_text import format_json
     from dialogentail.report.sections import format_sections
 

@@ -31,11 +31,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from dialogentail.comparison.results import compare
-    from dialogentail.comparison.systems import load_systems
-    from dialogentail.comparison.tables import comparison_tables
-    from dialogentail.comparison.verdict import verdict
     from dialogentail.formats.targets import check_targets
+    from dialogentail.jobs.compare.results import compare
+    from dialogentail.jobs.compare.systems import load_systems
+    from dialogentail.jobs.compare.tables import comparison_tables
+    from dialogentail.jobs.compare.verdict import verdict
     from dialogentail.report.json_text import format_json
     from dialogentail.report.phrases import signature_lines
     from dialogentail.report.sections import format_sections
@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
     if systems.model_labelled and "rating" in systems.metrics:
         logger.warning("These ratings are model-labelled.")
     if args.report:
-        from dialogentail.comparison.page import write_page
+        from dialogentail.jobs.compare.page import write_page
 
         write_page(args.report, systems, comparison)
         logger.info("Wrote the report to %s", args.report)

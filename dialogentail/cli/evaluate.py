@@ -9,7 +9,7 @@ from pathlib import Path
 from dialogentail.cli.input_flags import add_input_flags, read_options
 from dialogentail.cli.metric_flags import add_metric_flags, metric_options
 from dialogentail.cli.statistics_flags import add_statistics_flags
-from dialogentail.evaluation import EVALUATED_METRICS, PAPER_TURNS
+from dialogentail.jobs.evaluate import EVALUATED_METRICS, PAPER_TURNS
 
 logger = logging.getLogger(__name__)
 
@@ -55,9 +55,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from dialogentail.evaluation.job import Outputs, evaluate
-    from dialogentail.evaluation.results import Settings
-    from dialogentail.evaluation.source import load_responses
+    from dialogentail.jobs.evaluate.job import Outputs, evaluate
+    from dialogentail.jobs.evaluate.results import Settings
+    from dialogentail.jobs.evaluate.source import load_responses
     from dialogentail.report.json_text import format_json
     from dialogentail.report.sections import format_sections
     from dialogentail.report.terminal import format_count

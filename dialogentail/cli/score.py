@@ -22,7 +22,7 @@ from dialogentail.metrics import DEFAULT_METRICS
 from dialogentail.scoring import CHUNK_SIZE, LOCAL_RAY
 
 if TYPE_CHECKING:
-    from dialogentail.score_run import ScoreRun
+    from dialogentail.jobs.score import ScoreRun
 
 logger = logging.getLogger(__name__)
 
@@ -121,7 +121,7 @@ def _prepare(args: argparse.Namespace) -> "ScoreRun":
     from dialogentail.formats.files import display_name
     from dialogentail.formats.parallel import read_parallel
     from dialogentail.formats.targets import check_targets
-    from dialogentail.score_run import ScoreRun
+    from dialogentail.jobs.score import ScoreRun
     from dialogentail.scoring.chunks import Scorer, create_metrics
     from dialogentail.scoring.defaults import default_metrics
     from dialogentail.scoring.summary import require_higher_is_better

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from dialogentail.cli.parser import non_negative_int
-from dialogentail.preprocessing.swag_dialogues import write_swag_dialogues
+from dialogentail.synthesis.swag_dialogues import write_swag_dialogues
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

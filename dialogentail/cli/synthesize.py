@@ -12,8 +12,8 @@ from dialogentail.datasets.corpora import CORPORA
 from dialogentail.datasets.rated import expand_set_names
 from dialogentail.dialogue import LABELS, Label
 from dialogentail.errors import InputError
-from dialogentail.preprocessing.inferconvai import Recipe
-from dialogentail.preprocessing.mixing import MixIn
+from dialogentail.synthesis.inferconvai import Recipe
+from dialogentail.synthesis.mixing import MixIn
 
 # In the order of LABELS.
 _MIX_COUNTS = {
@@ -74,7 +74,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from dialogentail.preprocessing.synthesis import synthesize
+    from dialogentail.synthesis.pipeline import synthesize
 
     counts = synthesize(
         args.files,

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from dialogentail.datasets.download import fetch_url, is_url
 from dialogentail.datasets.manifest import identify
-from dialogentail.datasets.paper import paper_judgments, paper_responses
 from dialogentail.datasets.rated import RATED_SETS, RatedSet, load_rated, read_published
+from dialogentail.datasets.rated.paper import paper_judgments, paper_responses
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
 from dialogentail.formats.examples import ReadOptions, read_examples

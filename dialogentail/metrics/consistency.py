@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from dialogentail.dialogue import Example
 from dialogentail.metrics.base import MetricOptions, Row
-from dialogentail.models.checkpoint import find_checkpoint
 from dialogentail.models.embedding import DEFAULT_EMBEDDING, find_embedding
+from dialogentail.models.transformer.checkpoint import find_checkpoint
 
 if TYPE_CHECKING:
     from dialogentail.models.contradiction import ContradictionFinder
@@ -65,7 +65,7 @@ class Consistency:
     @cached_property
     def _finder(self) -> "ContradictionFinder":
         from dialogentail.models.contradiction import ContradictionFinder
-        from dialogentail.models.transformer_nli import TransformerNli
+        from dialogentail.models.transformer.nli import TransformerNli
 
         options = self._options
         nli = TransformerNli(

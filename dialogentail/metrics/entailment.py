@@ -10,9 +10,9 @@ from dialogentail.dialogue import LABELS, Example
 from dialogentail.errors import InputError
 from dialogentail.metrics.base import MetricOptions, Row
 from dialogentail.metrics.turns import part_names, parts
-from dialogentail.models.checkpoint import find_checkpoint
 from dialogentail.models.fingerprint import precision_setting
 from dialogentail.models.judge.folder import SMALL_JUDGE, JudgeFolder, holds_judge
+from dialogentail.models.transformer.checkpoint import find_checkpoint
 
 if TYPE_CHECKING:
     from dialogentail.models.nli import NliModel
@@ -96,7 +96,7 @@ class _Transformer:
 
     @cached_property
     def model(self) -> "NliModel":
-        from dialogentail.models.transformer_nli import TransformerNli
+        from dialogentail.models.transformer.nli import TransformerNli
 
         return TransformerNli(
             self._checkpoint,
@@ -118,6 +118,6 @@ class _Esim:
 
     @cached_property
     def model(self) -> "NliModel":
-        from dialogentail.models.esim import EsimClassifier
+        from dialogentail.models.allennlp.esim import EsimClassifier
 
         return EsimClassifier(self._archive, self._options.elmo_options, self._options.device)

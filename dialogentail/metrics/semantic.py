@@ -11,7 +11,7 @@ from dialogentail.metrics.dull import DEFAULT_PATTERNS, DullPatterns
 from dialogentail.metrics.turns import part_names, parts
 from dialogentail.models.embedding import find_embedding
 from dialogentail.models.fingerprint import identify
-from dialogentail.models.pairs import recent_turns
+from dialogentail.models.transformer.pairs import recent_turns
 
 HISTORY_WORDS = 512
 

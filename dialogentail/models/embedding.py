@@ -10,9 +10,9 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from dialogentail.errors import InputError
-from dialogentail.models.checkpoint import Checkpoint, find_checkpoint
 from dialogentail.models.embedder import Embedder
 from dialogentail.models.fingerprint import identify, precision_setting
+from dialogentail.models.transformer.checkpoint import Checkpoint, find_checkpoint
 from dialogentail.models.word_vectors import StaticEmbedder, spacy_vectors, vectors_in_file
 
 DEFAULT_EMBEDDING = "sentence-transformers/all-MiniLM-L6-v2"
@@ -95,13 +95,13 @@ def _spacy_package(name: str) -> Path | None:
 
 
 def _elmo(folder: Path, device: str) -> Embedder:
-    from dialogentail.models.elmo import ElmoEmbedder
+    from dialogentail.models.allennlp.elmo import ElmoEmbedder
 
     return ElmoEmbedder(folder, device)
 
 
 def _transformer(checkpoint: Checkpoint, device: str, fast: bool) -> Embedder:
-    from dialogentail.models.transformer_embedder import TransformerEmbedder
+    from dialogentail.models.transformer.embedder import TransformerEmbedder
 
     return TransformerEmbedder(checkpoint, device, fast)
 

@@ -1,1 +1,1 @@
-"""Turns dialogues into NLI pairs."""
+"""The 2019 toolkit's ``python -m`` commands, under their old names."""

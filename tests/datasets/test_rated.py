@@ -7,7 +7,7 @@ import pytest
 from dialogentail.datasets.corpora import load_corpus, load_dailydialog_pp
 from dialogentail.datasets.overlap import RatedTurns, turn_key
 from dialogentail.datasets.rated import FIT_SETS, PUBLISHED, REPORT_SETS, expand_set_names, load_rated
-from dialogentail.formats.rated.fed import read_fed
+from dialogentail.datasets.rated.fed import read_fed
 
 
 @pytest.mark.parametrize(

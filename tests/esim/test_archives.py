@@ -13,7 +13,7 @@ from dialogentail.dialogue import LABELS
 from dialogentail.errors import InputError
 from dialogentail.formats.archive import unpacked
 from dialogentail.models.allennlp.archive import archive_identity
-from dialogentail.models.esim import EsimClassifier
+from dialogentail.models.allennlp.esim import EsimClassifier
 
 VERSIONS = ["0.8", "2.10"]
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import torch
 
-from dialogentail.models.elmo import ElmoEmbedder
-from dialogentail.models.esim import EsimClassifier
+from dialogentail.models.allennlp.elmo import ElmoEmbedder
+from dialogentail.models.allennlp.esim import EsimClassifier
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -16,7 +16,7 @@ def _without_spacy(monkeypatch):
     """The texts here are split at spaces, so a GPU machine needs no spaCy."""
     monkeypatch.setitem(sys.modules, "spacy", None)
     monkeypatch.setattr("dialogentail.train.esim.data.tokenize", str.split)
-    monkeypatch.setattr("dialogentail.models.esim.classifier.tokenize", str.split)
+    monkeypatch.setattr("dialogentail.models.allennlp.esim.classifier.tokenize", str.split)
 
 
 def test_elmo_gives_the_cpus_vectors(random_elmo):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-from dialogentail.models.esim import EsimClassifier
+from dialogentail.models.allennlp.esim import EsimClassifier
 from dialogentail.train.esim.folder import RunFolder
 from dialogentail.train.esim.learner import Learner
 

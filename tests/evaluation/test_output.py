@@ -14,7 +14,7 @@ def drawn_texts(monkeypatch):
     def note(figure, path):
         texts[path.name] = " ".join(text.get_text() for text in figure.findobj(Text)).lower()
 
-    monkeypatch.setattr("dialogentail.evaluation.job.save_figure", note)
+    monkeypatch.setattr("dialogentail.jobs.evaluate.job.save_figure", note)
     return texts
 
 

@@ -57,7 +57,7 @@ def test_every_plot_and_statistic_of_the_paper(evaluate, paper_files, tiny_nli, 
 def test_the_call_without_ratings_does_all_that_needs_none(
     paper_files, tiny_nli, tiny_vectors, tmp_path, capsys, monkeypatch
 ):
-    monkeypatch.setattr("dialogentail.evaluation.scores.EVALUATED_METRICS", PAPER_METRICS.split(","))
+    monkeypatch.setattr("dialogentail.jobs.evaluate.scores.EVALUATED_METRICS", PAPER_METRICS.split(","))
     visualize.plot(paper_files.responses, None, list("abcd"), tiny_nli, None, tiny_vectors, tmp_path / "out")
     assert {path.name for path in (tmp_path / "out").glob("*.pdf")} == {f"mine_{name}.pdf" for name in UNRATED_PLOTS}
     results = json.loads((tmp_path / "out" / "results.json").read_text())

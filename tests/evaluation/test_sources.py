@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from dialogentail.datasets.paper import paper_files as places
+from dialogentail.datasets.rated.paper import paper_files as places
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 

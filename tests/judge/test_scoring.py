@@ -6,9 +6,9 @@ import dialogentail
 from dialogentail.dialogue import Example, Turn
 from dialogentail.metrics import create_metric
 from dialogentail.metrics.base import MetricOptions
-from dialogentail.models.batching import Batch
 from dialogentail.models.judge.folder import LARGE_JUDGE, SMALL_JUDGE, JudgeFolder
 from dialogentail.models.judge.member import Member
+from dialogentail.models.transformer.batching import Batch
 from dialogentail.train.judge.lessons import Lesson
 from dialogentail.train.judge.loop import predict
 

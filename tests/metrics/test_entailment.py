@@ -59,7 +59,7 @@ def test_each_option_that_changes_the_numbers_changes_the_settings(tiny_nli):
 
 
 def test_an_esim_archive_takes_the_transformers_place(score, shared):
-    from dialogentail.models.esim import EsimClassifier
+    from dialogentail.models.allennlp.esim import EsimClassifier
 
     archive = shared / "oracles/allennlp/esim_0.8/model.tar.gz"
     [row] = score("entailment", (HISTORY, "yes i do"), esim_model=archive)

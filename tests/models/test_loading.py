@@ -11,9 +11,9 @@ from transformers import AutoModel, AutoModelForSequenceClassification
 from dialogentail.dialogue import LABELS
 from dialogentail.errors import InputError
 from dialogentail.models import fingerprint
-from dialogentail.models.checkpoint import find_checkpoint
-from dialogentail.models.loading import Pretrained, load_classifier
-from dialogentail.models.transformer_nli import TransformerNli
+from dialogentail.models.transformer.checkpoint import find_checkpoint
+from dialogentail.models.transformer.loading import Pretrained, load_classifier
+from dialogentail.models.transformer.nli import TransformerNli
 from tests.tiny_models import save_with_tokenizer, tiny_model, tiny_tokenizer
 
 PAIRS = [(["hello there", "do you like cats ?"], "Yes i do"), (["how are you"], "pizza")]

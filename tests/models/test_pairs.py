@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from transformers import ByT5Tokenizer
 
 from dialogentail.errors import InputError
-from dialogentail.models.pairs import PairTokenizer, recent_turns
+from dialogentail.models.transformer.pairs import PairTokenizer, recent_turns
 from tests.tiny_models import tiny_tokenizer
 
 TOKENIZER = tiny_tokenizer()

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from dialogentail.datasets.overlap import turn_key
 from dialogentail.dialogue import Dialogue
-from dialogentail.preprocessing.dull_replies import DULL_REPLIES
-from dialogentail.preprocessing.inferconvai import Recipe, synthesize_pairs
-from dialogentail.preprocessing.style import Style
+from dialogentail.synthesis.dull_replies import DULL_REPLIES
+from dialogentail.synthesis.inferconvai import Recipe, synthesize_pairs
+from dialogentail.synthesis.style import Style
 
 EVERYTHING = Recipe(prob_dull_samples=1, prob_broken_samples=1, n_dull_samples=len(DULL_REPLIES))
 

@@ -35,7 +35,7 @@ def test_a_string_is_one_turn_and_messages_are_turns(nli):
 
 
 def test_a_model_loads_once_until_its_folder_changes(tiny_nli, tmp_path, monkeypatch):
-    from dialogentail.models.transformer_nli import TransformerNli
+    from dialogentail.models.transformer.nli import TransformerNli
 
     folder = shutil.copytree(tiny_nli, tmp_path / "model")
     loads, load = [], TransformerNli.__init__

@@ -9,13 +9,13 @@ from safetensors.torch import load_file
 from torch import nn
 
 from dialogentail.errors import InputError
-from dialogentail.models.batching import Batch
-from dialogentail.models.checkpoint import find_checkpoint
 from dialogentail.models.judge.differences import add_differences
 from dialogentail.models.judge.folder import Base, JudgeFolder
-from dialogentail.models.loading import load_encoder
 from dialogentail.models.nli import Pair
-from dialogentail.models.pairs import PairTokenizer, Tokens
+from dialogentail.models.transformer.batching import Batch
+from dialogentail.models.transformer.checkpoint import find_checkpoint
+from dialogentail.models.transformer.loading import load_encoder
+from dialogentail.models.transformer.pairs import PairTokenizer, Tokens
 
 # Every stored judge was trained with these: changing one needs a new format version.
 MAX_TURNS, MAX_TOKENS, MAX_REPLY_WORDS = 6, 128, 56

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from dialogentail.dialogue import LABELS
-from dialogentail.models.batching import prepared_ahead
-from dialogentail.models.encoder import Encoder
 from dialogentail.models.judge.folder import JudgeFolder
 from dialogentail.models.judge.member import MAX_REPLY_WORDS, MAX_TOKENS, MAX_TURNS, Member
 from dialogentail.models.nli import Pair
-from dialogentail.models.pairs import recent_turns
+from dialogentail.models.transformer.batching import prepared_ahead
+from dialogentail.models.transformer.encoder import Encoder
+from dialogentail.models.transformer.pairs import recent_turns
 from dialogentail.text import normalize
 
 

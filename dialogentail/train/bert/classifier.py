@@ -8,9 +8,9 @@ from transformers import PreTrainedModel
 
 from dialogentail.dialogue import LABELS
 from dialogentail.errors import InputError
-from dialogentail.models.checkpoint import Checkpoint
-from dialogentail.models.loading import Pretrained, load_classifier, load_for_fine_tuning
-from dialogentail.models.transformer_nli import label_columns
+from dialogentail.models.transformer.checkpoint import Checkpoint
+from dialogentail.models.transformer.loading import Pretrained, load_classifier, load_for_fine_tuning
+from dialogentail.models.transformer.nli import label_columns
 
 logger = logging.getLogger(__name__)
 

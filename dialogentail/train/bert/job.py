@@ -15,8 +15,8 @@ from accelerate import Accelerator
 from dialogentail.dialogue import LABELS, NliPair
 from dialogentail.errors import InputError
 from dialogentail.formats.files import write_text
-from dialogentail.models.checkpoint import find_checkpoint
-from dialogentail.models.loading import Pretrained
+from dialogentail.models.transformer.checkpoint import find_checkpoint
+from dialogentail.models.transformer.loading import Pretrained
 from dialogentail.train.bert.classifier import classifier_to_evaluate, classifier_to_train, usable_length
 from dialogentail.train.bert.curve import write_log
 from dialogentail.train.bert.data import Source

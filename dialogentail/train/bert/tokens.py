@@ -11,7 +11,7 @@ from transformers import PreTrainedTokenizerBase
 
 from dialogentail.dialogue import LABELS, NliPair
 from dialogentail.errors import InputError
-from dialogentail.models.pairs import PairTokenizer
+from dialogentail.models.transformer.pairs import PairTokenizer
 
 _CHUNK_PAIRS = 20_000
 

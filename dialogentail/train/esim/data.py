@@ -13,9 +13,9 @@ from tqdm import tqdm
 from dialogentail.dialogue import LABELS
 from dialogentail.errors import InputError
 from dialogentail.formats.nli import read_nli_pairs
+from dialogentail.models.allennlp.elmo.inference import MAX_TOKENS
+from dialogentail.models.allennlp.esim.embedders import Tokens
 from dialogentail.models.allennlp.vocabulary import PADDING, UNKNOWN, Vocabulary
-from dialogentail.models.elmo.inference import MAX_TOKENS
-from dialogentail.models.esim.embedders import Tokens
 from dialogentail.text import tokenize
 from dialogentail.train.esim.config import Experiment
 

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from dialogentail.errors import InputError
 from dialogentail.models.allennlp.config import EmbeddingConfig
+from dialogentail.models.allennlp.elmo.hdf5 import load_bilm
 from dialogentail.models.allennlp.elmo_options import read_elmo_options
+from dialogentail.models.allennlp.esim.network import Esim
 from dialogentail.models.allennlp.vocabulary import Vocabulary
-from dialogentail.models.elmo.hdf5 import load_bilm
-from dialogentail.models.esim.network import Esim
 from dialogentail.models.word_vectors import vectors_in_file
 from dialogentail.train.esim.config import Experiment, InitializerConfig
 

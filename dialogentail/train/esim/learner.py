@@ -12,8 +12,8 @@ from tqdm import tqdm
 
 from dialogentail.dialogue import LABELS
 from dialogentail.errors import InputError
-from dialogentail.models.elmo.inference import exact_inference
-from dialogentail.models.esim.network import Esim
+from dialogentail.models.allennlp.elmo.inference import exact_inference
+from dialogentail.models.allennlp.esim.network import Esim
 from dialogentail.train.batches import longest_first_batches
 from dialogentail.train.classification import Figures, classification_figures
 from dialogentail.train.esim.config import OptimizerConfig, TrainerConfig

@@ -11,7 +11,7 @@ import numpy as np
 from torch import Tensor
 from tqdm import tqdm
 
-from dialogentail.models.esim.weights import save_weights
+from dialogentail.models.allennlp.esim.weights import save_weights
 from dialogentail.train.batches import length_grouped_batches
 from dialogentail.train.checkpoints import save_checkpoint
 from dialogentail.train.esim.config import Experiment

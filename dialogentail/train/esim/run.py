@@ -13,11 +13,11 @@ from dialogentail.errors import InputError
 from dialogentail.formats.files import write_text
 from dialogentail.models.allennlp.archive import write_archive
 from dialogentail.models.allennlp.config import ElmoConfig
+from dialogentail.models.allennlp.esim.weights import save_weights
 from dialogentail.models.allennlp.locations import locate
 from dialogentail.models.allennlp.members import CONFIG_FILE
 from dialogentail.models.allennlp.schema import parse
 from dialogentail.models.device import pick_device
-from dialogentail.models.esim.weights import save_weights
 from dialogentail.models.fingerprint import fingerprint
 from dialogentail.train.checkpoints import load_checkpoint
 from dialogentail.train.esim.config import Experiment

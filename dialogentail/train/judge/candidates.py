@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from random import Random
 
-from dialogentail.preprocessing.dull_replies import DULL_REPLIES
+from dialogentail.synthesis.dull_replies import DULL_REPLIES
 from dialogentail.text import normalize
 from dialogentail.train.judge.damage import damaged
 from dialogentail.train.judge.lessons import Lesson

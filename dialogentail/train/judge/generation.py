@@ -8,9 +8,9 @@ from tqdm import tqdm
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from dialogentail.dialogue import Dialogue
-from dialogentail.models.checkpoint import Checkpoint
 from dialogentail.models.device import ATTENTION_KERNELS
-from dialogentail.models.loading import loading_quietly
+from dialogentail.models.transformer.checkpoint import Checkpoint
+from dialogentail.models.transformer.loading import loading_quietly
 from dialogentail.text import normalize, sentences
 from dialogentail.train.batches import longest_first_batches
 

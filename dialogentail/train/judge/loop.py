@@ -13,10 +13,10 @@ from tqdm import tqdm
 from transformers import get_linear_schedule_with_warmup
 
 from dialogentail.dialogue import LABELS
-from dialogentail.models.batching import Batch
 from dialogentail.models.device import ATTENTION_KERNELS
 from dialogentail.models.judge.member import Member
-from dialogentail.models.pairs import Tokens
+from dialogentail.models.transformer.batching import Batch
+from dialogentail.models.transformer.pairs import Tokens
 from dialogentail.train.batches import length_grouped_batches, longest_first_batches
 from dialogentail.train.judge.lessons import Lesson
 

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from scipy.special import expit
 
-from dialogentail.models.checkpoint import find_checkpoint
 from dialogentail.models.judge.differences import save_differences
 from dialogentail.models.judge.folder import Base, JudgeFolder
 from dialogentail.models.judge.panel import Panel
-from dialogentail.models.transformer_embedder import TransformerEmbedder
+from dialogentail.models.transformer.checkpoint import find_checkpoint
+from dialogentail.models.transformer.embedder import TransformerEmbedder
 from dialogentail.train.judge.candidates import STUDENT_MIX, TEACHER_MIX, Candidates, with_scores
 from dialogentail.train.judge.generation import Writer
 from dialogentail.train.judge.lessons import Lesson

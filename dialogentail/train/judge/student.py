@@ -12,7 +12,7 @@ from dialogentail.formats.nli import read_nli_pairs
 from dialogentail.models.judge.differences import Tensors, differences
 from dialogentail.models.judge.folder import Base
 from dialogentail.models.judge.member import Member
-from dialogentail.preprocessing.inferconvai import Recipe, synthesize_pairs
+from dialogentail.synthesis.inferconvai import Recipe, synthesize_pairs
 from dialogentail.text import normalize
 from dialogentail.train.judge.lessons import Lesson
 from dialogentail.train.judge.loop import Schedule, fit, log_agreement, predict

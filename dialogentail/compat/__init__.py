@@ -1,0 +1,1 @@
+"""What the 2019 toolkit's module names stand for."""

@@ -1,1 +1,0 @@
-"""Readers of the published sets of rated responses, one layout a file."""

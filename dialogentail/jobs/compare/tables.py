@@ -1,0 +1,57 @@
+"""A comparison as tables."""
+
+from dialogentail.jobs.compare.results import Comparison, Pair
+from dialogentail.report.phrases import format_interval, shorten
+from dialogentail.report.table import Table
+from dialogentail.report.terminal import format_p
+
+
+def comparison_tables(comparison: Comparison, *, text_width: int) -> list[Table]:
+    """The systems and their differences on each metric, then where each fell furthest behind the baseline."""
+    metrics = list(dict.fromkeys(pair.metric for pair in comparison.pairs))
+    tables = [table for metric in metrics for table in (_systems(comparison, metric), _differences(comparison, metric))]
+    shown = [pair for pair in comparison.against_baselines if pair.metric == metrics[0] or pair.outcome == "worse"]
+    return tables + [_drops(pair, text_width) for pair in shown if pair.worst]
+
+
+def _systems(comparison: Comparison, metric: str) -> Table:
+    means = [mean for mean in comparison.systems if mean.metric == metric]
+    rows = [[m.system, m.mean, format_interval(m.interval), m.scored, m.conversations] for m in means]
+    nulls = ", ".join(f"{mean.null:,} of {mean.system}" for mean in means if mean.null)
+    note = f"Replies that could not be scored, and are left out: {nulls}." if nulls else ""
+    return Table(f"Mean {metric}", ["system", "mean", "95% interval", "replies", "conversations"], rows, note)
+
+
+def _differences(comparison: Comparison, metric: str) -> Table:
+    pairs = [pair for pair in comparison.pairs if pair.metric == metric]
+    rows = [
+        [
+            f"{pair.candidate} vs {pair.baseline}",
+            f"{pair.difference:+z.3f}",
+            format_interval(pair.interval),
+            None if pair.p_holm is None else format_p(pair.p_holm),
+            pair.shared,
+            f"{pair.wins}/{pair.ties}/{pair.losses}" if pair.shared else None,
+            pair.outcome + ("" if pair.paired else " (unpaired)"),
+        ]
+        for pair in pairs
+    ]
+    notes = []
+    if any(pair.paired for pair in pairs):
+        notes.append("Paired over the shared conversations: those that both systems answered.")
+    if not all(pair.paired for pair in pairs):
+        notes.append("Unpaired systems share fewer than two conversations, so their topics may explain the gap.")
+    if (tests := sum(pair.p is not None for pair in comparison.pairs)) > 1:
+        notes.append(f"p is Holm-corrected for {tests} tests; the intervals are not.")
+    headers = ["pair", "difference", "95% interval", "p", "shared", "wins/ties/losses", "outcome"]
+    return Table(f"Differences in {metric}", headers, rows, "\n".join(notes))
+
+
+def _drops(pair: Pair, width: int) -> Table:
+    rows: list[list[object]] = []
+    for drop in pair.worst:
+        about = shorten(drop.last_turn or drop.conversation_id, width)
+        rows.append([about, pair.baseline, drop.baseline_score, shorten(drop.baseline_response, width)])
+        rows.append(["", pair.candidate, drop.candidate_score, shorten(drop.candidate_response, width)])
+    title = f"Where {pair.candidate} fell furthest behind {pair.baseline} on {pair.metric}"
+    return Table(title, ["in answer to", "system", pair.metric, "reply"], rows)

@@ -1,0 +1,161 @@
+"""Which plots an evaluation gets, under the names that the 2019 toolkit gave them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from dialogentail.dialogue import LABELS, Label
+from dialogentail.jobs.evaluate import wording
+from dialogentail.jobs.evaluate.results import Agreement, Results, Settings, column_mean
+from dialogentail.jobs.evaluate.scores import SECOND_ENTAILMENT, Column, Scores, conversations, numbers
+from dialogentail.metrics import LOWER_IS_BETTER
+from dialogentail.report import plots
+from dialogentail.report.plots import Category, Estimate, Layout
+from dialogentail.report.style import BLUE, GREEN, GREY, ORANGE, SKY, VERMILION, plain_label
+from dialogentail.report.terminal import format_coefficient
+from dialogentail.stats.bootstrap import Interval, Undefined
+from dialogentail.stats.correlation import Correlation
+from dialogentail.stats.regression import fit_line
+
+Groups = list[tuple[Category, pd.DataFrame]]
+
+_LABEL_COLOURS: dict[Label, str] = dict(zip(LABELS[::-1], (VERMILION, GREY, BLUE), strict=True))
+
+
+@dataclass(frozen=True)
+class Plot:
+    """`name` is the file's, less the data's stem and the suffix. A plot with a `caption` also goes in the report."""
+
+    name: str
+    figure: Figure
+    caption: str | None = None
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """The plots of one evaluation, drawn one at a time as they are iterated over."""
+
+    scores: Scores
+    results: Results
+    settings: Settings
+
+    def __iter__(self) -> Iterator[Plot]:
+        agreement = self.results.agreement
+        columns = [column for column in self.scores.columns if self.scores.responses[column.name].notna().any()]
+        if agreement and columns:
+            yield self._overview(columns, agreement)
+        for column in columns:
+            labelled = column in self.scores.labelled_columns
+            if labelled:
+                yield from self._label_plots(column)
+            elif column.metric == "semantic_similarity":
+                yield from self._similarity_plots(column)
+            elif column.metric != "semantic_distance":
+                yield from self._spread(column, "", self._systems(column, with_ground_truth=True))
+            if agreement and not (labelled and column.turn):
+                yield self._correlation(column, column.name if labelled else wording.stem(column), agreement)
+
+    def _similarity_plots(self, column: Column) -> Iterator[Plot]:
+        yield from self._spread(column, "", self._systems(column, with_ground_truth=False))
+        if self.scores.ground_truths[column.name].notna().any():
+            yield from self._spread(column, "gt_included_", self._systems(column, with_ground_truth=True))
+        if agreement := self.results.agreement:
+            rated = self.scores.responses.dropna(subset=["rating", column.name])
+            groups = _by_label(rated, agreement.scale.labels(numbers(rated, "rating")))
+            layout = self._layout(groups, column, wording.quantity(column), f"Label of the {agreement.source} rating")
+            yield from self._box_and_line(f"{wording.stem(column)}_entail_", layout, groups, column.name)
+
+    def _label_plots(self, column: Column) -> Iterator[Plot]:
+        stem, responses, truths = f"{wording.stem(column)}_label_", self.scores.responses, self.scores.ground_truths
+        predicted = "Label predicted by ESIM" if column.metric == SECOND_ENTAILMENT else "Predicted label"
+        labels = [Category(label, colour) for label, colour in _LABEL_COLOURS.items()]
+        title = self._title(column)
+        for kind, counted, table in ("bar", "Responses", responses), ("gt_bar", "Ground truths", truths):
+            if any(counts := [int((table[column.label_name] == label.name).sum()) for label in labels]):
+                yield Plot(stem + kind, plots.bar_plot(Layout(labels, title, counted, predicted), counts))
+        if agreement := self.results.agreement:
+            rated = responses.dropna(subset=["rating", column.name])
+            groups = _by_label(rated, rated[column.label_name].to_numpy(dtype=str))
+            human = [agreement.scale.labels(numbers(rows, "rating")) for _, rows in groups]
+            crossed = {label: [int((each == label.name).sum()) for each in human] for label in labels}
+            layout = Layout(labels, title, "Responses", predicted)
+            legend = f"Label of the {agreement.source} rating"
+            yield Plot(stem + "human_infer_bar", plots.grouped_bar_plot(layout, crossed, legend))
+            layout = self._layout(groups, column, wording.rating(agreement), predicted)
+            yield from self._box_and_line(stem + "human_score_", layout, groups, "rating")
+
+    def _systems(self, column: Column, *, with_ground_truth: bool) -> Groups:
+        groups = [(Category(system, BLUE), rows) for system, rows in self.scores.by_system.items()]
+        if with_ground_truth and self.scores.ground_truths[column.name].notna().any():
+            groups.append((Category("ground truth", ORANGE), self.scores.ground_truths))
+        return groups
+
+    def _spread(self, column: Column, variant: str, groups: Groups) -> Iterator[Plot]:
+        layout = replace(self._layout(groups, column, wording.quantity(column), ""), horizontal=True)
+        caption = None if column.turn or variant else f"{wording.quantity(column)} by system"
+        yield from self._box_and_line(f"{wording.stem(column)}_{variant}", layout, groups, column.name, caption)
+
+    def _box_and_line(
+        self, prefix: str, layout: Layout, groups: Groups, values: str, caption: str | None = None
+    ) -> Iterator[Plot]:
+        yield Plot(prefix + "box", plots.box_plot(layout, [numbers(rows, values) for _, rows in groups]), caption)
+        means = [column_mean(rows, values, self.settings) for _, rows in groups]
+        estimates = [None if isinstance(mean, Undefined) else (mean.value, mean.interval) for mean in means]
+        yield Plot(prefix + "line", plots.line_plot(layout, estimates))
+
+    def _correlation(self, column: Column, stem: str, agreement: Agreement) -> Plot:
+        found, responses = agreement.turn_level[column.name], self.scores.responses
+        if isinstance(found, Undefined):
+            note = "No correlation can be computed"
+        else:
+            pearson, spearman = format_coefficient(found.pearson.value, 2), format_coefficient(found.spearman.value, 2)
+            note = f"Pearson {pearson}, Spearman {spearman}, n = {found.n:,}".replace("-", "−")
+        ratings, scores = numbers(responses, "rating"), numbers(responses, column.name)
+        resamples, seed = self.settings.resamples, self.settings.seed
+        figure = plots.regression_plot(
+            ratings,
+            scores,
+            fit_line(ratings, scores, conversations(responses), resamples=resamples, seed=seed),
+            title=self._title(column),
+            note=note,
+            x_label=wording.rating(agreement),
+            y_label=wording.quantity(column),
+        )
+        caption = None if column.turn else f"{wording.quantity(column)} against {agreement.source} ratings"
+        return Plot(f"{stem}_correlation", figure, caption)
+
+    def _overview(self, columns: list[Column], agreement: Agreement) -> Plot:
+        rows, estimates = [], []
+        for column in columns:
+            negated = column.metric in LOWER_IS_BETTER
+            name = wording.quantity(column) + (", negated" if negated else "")
+            rows.append(Category(f"{column.against} only", SKY) if column.turn else Category(name, bold=True))
+            estimates.append(_spearman(agreement.turn_level[column.name], negated=negated))
+        if not isinstance(agreement.raters, Undefined):
+            rows.append(Category("One rater against the rest", GREEN, bold=True))
+            estimates.append((agreement.raters.spearman, None))
+        caption = f"Spearman with {agreement.source} ratings"
+        layout = Layout(rows, plain_label(self.results.data), f"{caption}\n(95% interval)", horizontal=True)
+        return Plot("agreement", plots.forest_plot(layout, estimates), caption)
+
+    def _layout(self, groups: Groups, column: Column, value_label: str, category_label: str) -> Layout:
+        return Layout([category for category, _ in groups], self._title(column), value_label, category_label)
+
+    def _title(self, column: Column) -> str:
+        return wording.title(self.results.data, column)
+
+
+def _by_label(rows: pd.DataFrame, labels: NDArray[np.str_]) -> Groups:
+    parts = {label: rows[labels == label] for label in _LABEL_COLOURS}
+    return [(Category(label, _LABEL_COLOURS[label], len(part)), part) for label, part in parts.items()]
+
+
+def _spearman(found: Correlation | Undefined, *, negated: bool) -> Estimate | None:
+    if isinstance(found, Undefined):
+        return None
+    value, interval = found.spearman.value, found.spearman.interval
+    return (-value, interval and Interval(-interval.high, -interval.low)) if negated else (value, interval)

@@ -1,0 +1,1 @@
+"""Hugging Face transformers: finding, loading, batching and running them."""

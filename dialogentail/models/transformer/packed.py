@@ -1,0 +1,96 @@
+"""The forward pass of BERT and RoBERTa, with the same results for less arithmetic.
+
+Padding never goes through a linear layer, and where only the first token is read, the last layer computes no other.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from transformers import PreTrainedModel
+
+from dialogentail.models.transformer.batching import Batch
+from dialogentail.models.transformer.precision import Linear, make_linear
+
+
+def can_pack(model: PreTrainedModel) -> bool:
+    config = model.config
+    return config.model_type in {"bert", "camembert", "roberta", "xlm-roberta"} and not config.is_decoder
+
+
+class PackedEncoder:
+    """Runs the weights of a loaded model that `can_pack`.
+
+    The linear layers that see every token multiply in `dtype`. Residuals and layer norms stay in float32.
+    """
+
+    def __init__(self, model: PreTrainedModel, dtype: torch.dtype) -> None:
+        base: Any = model.base_model
+        self._embeddings = base.embeddings
+        self._layers = [_Layer(layer, dtype) for layer in base.encoder.layer]
+
+    def token_states(self, batch: Batch) -> torch.Tensor:
+        """(tokens, hidden)"""
+        return self._layers[-1].every_token(self._below_last_layer(batch), batch)
+
+    def first_token_states(self, batch: Batch) -> torch.Tensor:
+        """(sequences, hidden)"""
+        return self._layers[-1].first_token(self._below_last_layer(batch), batch)
+
+    def _below_last_layer(self, batch: Batch) -> torch.Tensor:
+        states = batch.pack(self._embeddings(input_ids=batch.ids, token_type_ids=batch.type_ids))
+        for layer in self._layers[:-1]:
+            states = layer.every_token(states, batch)
+        return states
+
+
+class _Layer:
+    def __init__(self, layer: Any, dtype: torch.dtype) -> None:
+        self._layer = layer
+        attention = layer.attention.self
+        self._heads = attention.num_attention_heads
+        three = attention.query, attention.key, attention.value
+        self._project = make_linear(torch.cat([m.weight for m in three]), torch.cat([m.bias for m in three]), dtype)
+        self._exact_dense = layer.attention.output.dense, layer.intermediate.dense, layer.output.dense
+        self._dense = [make_linear(dense.weight, dense.bias, dtype) for dense in self._exact_dense]
+
+    def every_token(self, states: torch.Tensor, batch: Batch) -> torch.Tensor:
+        attend = _attend_by_length if states.is_cpu else _attend_padded
+        return self._after_attention(states, attend(self._project(states), batch, self._heads), self._dense)
+
+    def first_token(self, states: torch.Tensor, batch: Batch) -> torch.Tensor:
+        """With one query a sequence, no key or value is needed: q·(Kx) = (qK)·x, and Σp(Vx) = V(Σpx)."""
+        attention = self._layer.attention.self
+        key, value = (linear.weight.unflatten(0, (self._heads, -1)) for linear in (attention.key, attention.value))
+        states = batch.pad(states)  # (sequences, width, hidden)
+        query = attention.query(states[:, 0]).unflatten(-1, (self._heads, -1))  # (sequences, heads, head size)
+        # The key's bias adds the same to each of a query's scores, which softmax ignores.
+        probe = torch.einsum("shd,hdx->shx", query * query.shape[-1] ** -0.5, key)
+        scores = (probe @ states.transpose(1, 2)).masked_fill(~batch.mask[:, None], -torch.inf)
+        attended = torch.einsum("shx,hdx->shd", scores.softmax(-1) @ states, value).flatten(1) + attention.value.bias
+        return self._after_attention(states[:, 0], attended, self._exact_dense)
+
+    def _after_attention(self, states: torch.Tensor, attended: torch.Tensor, dense: Sequence[Linear]) -> torch.Tensor:
+        layer, (mix, expand, contract) = self._layer, dense
+        states = layer.attention.output.LayerNorm(states + mix(attended))
+        expanded = layer.intermediate.intermediate_act_fn(expand(states))
+        output: torch.Tensor = layer.output.LayerNorm(states + contract(expanded))
+        return output
+
+
+def _attend_by_length(projected: torch.Tensor, batch: Batch, heads: int) -> torch.Tensor:
+    """One call for each length. Without padding, a sequence's rounding is the same in any batch, which int8 needs."""
+    groups = zip(projected.split([count * length for count, length in batch.runs]), batch.runs, strict=True)
+    return torch.cat([_attend(group.unflatten(0, shape), heads).flatten(0, 1) for group, shape in groups])
+
+
+def _attend_padded(projected: torch.Tensor, batch: Batch, heads: int) -> torch.Tensor:
+    """One call in all: a GPU loses more to many small calls than to padding."""
+    return batch.pack(_attend(batch.pad(projected), heads, batch.mask[:, None, None]))
+
+
+def _attend(projected: torch.Tensor, heads: int, mask: torch.Tensor | None = None) -> torch.Tensor:
+    """(sequences, width, query + key + value) to (sequences, width, hidden)."""
+    query, key, value = projected.unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4)
+    return F.scaled_dot_product_attention(query, key, value, attn_mask=mask).transpose(1, 2).flatten(2)

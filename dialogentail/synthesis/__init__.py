@@ -1,0 +1,1 @@
+"""Turns dialogues into entailment pairs."""
