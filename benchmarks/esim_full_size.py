@@ -20,7 +20,7 @@ import numpy as np
 from dialogentail.datasets.rated import load_rated
 from dialogentail.dialogue import LABELS, Example, NliPair
 from dialogentail.formats.nli import write_nli_pairs
-from dialogentail.report.terminal import format_table
+from dialogentail.report.tables import format_table
 
 CONFIG = Path(__file__).resolve().parents[1] / "training/configs/esim_elmo.jsonnet"
 FILTERS = [[1, 32], [2, 32], [3, 64], [4, 128], [5, 256], [6, 512], [7, 1024]]

@@ -13,7 +13,7 @@ import numpy as np
 from dialogentail.dialogue import Example, Turn
 from dialogentail.metrics import create_metric
 from dialogentail.metrics.base import MetricOptions
-from dialogentail.report.terminal import format_table
+from dialogentail.report.tables import format_table
 from dialogentail.text import tokenize
 from dialogentail.train.judge.sources import Exchange, Sources, exchanges
 

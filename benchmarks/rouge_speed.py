@@ -18,7 +18,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from dialogentail.report.terminal import format_table
+from dialogentail.report.tables import format_table
 from dialogentail.scorers.rouge.config import format_config, read_config
 from dialogentail.scorers.rouge.word_lists import read_exceptions
 

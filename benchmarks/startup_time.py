@@ -10,7 +10,7 @@ import sys
 import time
 
 from dialogentail.cli import COMMANDS
-from dialogentail.report.terminal import format_table
+from dialogentail.report.tables import format_table
 
 REPEATS = 7
 

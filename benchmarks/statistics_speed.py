@@ -9,7 +9,7 @@ import time
 import numpy as np
 from scipy import stats
 
-from dialogentail.report.terminal import format_table
+from dialogentail.report.tables import format_table
 from dialogentail.stats.correlation import correlate
 
 RESPONSES_PER_CONVERSATION = 4

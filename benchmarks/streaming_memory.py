@@ -11,7 +11,7 @@ from pathlib import Path
 
 from score_runs import run_score, write_rows
 
-from dialogentail.report.terminal import format_table
+from dialogentail.report.tables import format_table
 
 
 def main():

@@ -11,7 +11,7 @@ from dialogentail.jobs.evaluate.job import Outputs, evaluate
 from dialogentail.jobs.evaluate.results import Settings
 from dialogentail.jobs.evaluate.source import load_responses
 from dialogentail.metrics.base import MetricOptions
-from dialogentail.report.sections import format_sections
+from dialogentail.report.tables import format_sections
 
 __all__ = ["plot"]
 

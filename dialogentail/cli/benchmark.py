@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     from dialogentail.jobs.benchmark.scores import load_sets, score_sets, write_rows
     from dialogentail.jobs.benchmark.summary import tables
     from dialogentail.report.json_text import format_json
-    from dialogentail.report.sections import format_sections
+    from dialogentail.report.tables import format_sections
 
     sets = score_sets(
         load_sets(args.sets, read_options(args)),

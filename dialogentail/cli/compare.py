@@ -37,8 +37,7 @@ def run(args: argparse.Namespace) -> int:
     from dialogentail.jobs.compare.tables import comparison_tables
     from dialogentail.jobs.compare.verdict import verdict
     from dialogentail.report.json_text import format_json
-    from dialogentail.report.phrases import signature_lines
-    from dialogentail.report.sections import format_sections
+    from dialogentail.report.tables import format_sections, signature_lines
 
     check_targets([args.report], inputs=args.files)
     systems = load_systems(

@@ -43,7 +43,7 @@ def _download(names: list[str]) -> int:
 def _as_table() -> str:
     from dialogentail.datasets.catalog import CATALOG
     from dialogentail.datasets.download import data_dir
-    from dialogentail.report.terminal import format_table
+    from dialogentail.report.tables import format_table
 
     rows = [
         (

@@ -59,8 +59,8 @@ def run(args: argparse.Namespace) -> int:
     from dialogentail.jobs.evaluate.results import Settings
     from dialogentail.jobs.evaluate.source import load_responses
     from dialogentail.report.json_text import format_json
-    from dialogentail.report.sections import format_sections
-    from dialogentail.report.terminal import format_count
+    from dialogentail.report.tables import format_sections
+    from dialogentail.report.wording import format_count
 
     data = load_responses(args.response_file, args.human_judgment, read_options(args))
     done = evaluate(

@@ -79,8 +79,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _deliver(scoring: "ScoreRun", args: argparse.Namespace, out: TextIO) -> None:
     from dialogentail.report import score_output
-    from dialogentail.report.phrases import signature_lines
-    from dialogentail.report.sections import format_sections
+    from dialogentail.report.tables import format_sections, signature_lines
 
     signatures = scoring.scorer.signatures
     if args.output == "-":

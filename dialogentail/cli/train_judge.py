@@ -63,7 +63,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _table(agreement: "Agreement") -> str:
-    from dialogentail.report.terminal import format_estimate, format_table
+    from dialogentail.report.tables import format_table
+    from dialogentail.report.wording import format_estimate
     from dialogentail.stats.correlation import Correlation
 
     rows: list[list[object]] = []

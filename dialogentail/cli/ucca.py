@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _table(scores: Scores) -> str:
-    from dialogentail.report.terminal import format_table
+    from dialogentail.report.tables import format_table
 
     rows = [
         (eval_type, name, counts.p, counts.r, counts.f1, counts.num_matches, counts.num_guessed, counts.num_ref)

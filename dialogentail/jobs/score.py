@@ -8,7 +8,7 @@ from dialogentail.dialogue import Example
 from dialogentail.formats.files import StrPath
 from dialogentail.formats.score_files import write_records
 from dialogentail.formats.score_files.cells import Record
-from dialogentail.report.terminal import format_count
+from dialogentail.report.wording import format_count
 from dialogentail.scoring.chunks import Scorer, Workers
 from dialogentail.scoring.records import MODEL_LABELLED, record_columns, records
 from dialogentail.scoring.summary import Gate, Summary

@@ -1,6 +1,6 @@
-"""What a metric is, and the settings that metrics share."""
+"""What a metric is, the settings that metrics share, and the parts of a history that they score against."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -42,3 +42,21 @@ class Metric(Protocol):
 
     def score(self, examples: Sequence[Example]) -> list[Row]:
         """One row for each example, in order; None in place of what cannot be scored."""
+
+
+def part_names(metric: str, last_turns: int) -> list[str]:
+    """The column of each part: `metric` for the whole history, ``<metric>_turn1`` for the last turn, and so on."""
+    return [metric, *(f"{metric}_turn{back}" for back in range(1, last_turns + 1))]
+
+
+def parts(examples: Sequence[Example], names: Sequence[str]) -> Iterator[tuple[int, str, tuple[str, ...]]]:
+    """The example's index, the name and the turns of each part that can be scored: it and the reply hold text."""
+    whole, *by_turn = names
+    for index, example in enumerate(examples):
+        turns = example.turns
+        if not example.response.strip() or not any(turn.strip() for turn in reversed(turns)):
+            continue
+        yield index, whole, turns
+        for name, turn in zip(by_turn, reversed(turns), strict=False):
+            if turn.strip():
+                yield index, name, (turn,)

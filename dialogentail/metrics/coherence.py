@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 from dialogentail.dialogue import Example
 from dialogentail.formats.files import StrPath
-from dialogentail.metrics.base import MetricOptions, Row
-from dialogentail.metrics.turns import part_names, parts
+from dialogentail.metrics.base import MetricOptions, Row, part_names, parts
 from dialogentail.models.fingerprint import precision_setting
 from dialogentail.models.judge.folder import LARGE_JUDGE, SMALL_JUDGE, JudgeFolder
 

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 from dialogentail.dialogue import LABELS, Example
 from dialogentail.errors import InputError
-from dialogentail.metrics.base import MetricOptions, Row
-from dialogentail.metrics.turns import part_names, parts
+from dialogentail.metrics.base import MetricOptions, Row, part_names, parts
 from dialogentail.models.fingerprint import precision_setting
 from dialogentail.models.judge.folder import SMALL_JUDGE, JudgeFolder, holds_judge
 from dialogentail.models.transformer.checkpoint import find_checkpoint

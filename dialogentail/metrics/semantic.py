@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from dialogentail.dialogue import Example
-from dialogentail.metrics.base import MetricOptions, Row
-from dialogentail.metrics.cosine import cosine
+from dialogentail.metrics.base import MetricOptions, Row, part_names, parts
 from dialogentail.metrics.dull import DEFAULT_PATTERNS, DullPatterns
-from dialogentail.metrics.turns import part_names, parts
 from dialogentail.models.embedding import find_embedding
 from dialogentail.models.fingerprint import identify
 from dialogentail.models.transformer.pairs import recent_turns
@@ -58,3 +58,12 @@ class Distance(SemanticMetric):
 
     def _value(self, similarity: float, penalty: float) -> float:
         return (1 - similarity) * (1 + penalty)
+
+
+def cosine(first: np.ndarray | None, second: np.ndarray | None) -> float | None:
+    """None where either vector is missing or has no direction."""
+    if first is None or second is None:
+        return None
+    first, second = first.astype(np.float64), second.astype(np.float64)
+    lengths = float(np.linalg.norm(first) * np.linalg.norm(second))
+    return max(-1.0, min(float(first @ second) / lengths, 1.0)) if lengths > 0 else None

@@ -7,7 +7,7 @@ import numpy as np
 
 from dialogentail.dialogue import Example
 from dialogentail.metrics.base import MetricOptions, Row
-from dialogentail.metrics.cosine import cosine
+from dialogentail.metrics.semantic import cosine
 from dialogentail.models.embedding import find_embedding
 
 

@@ -3,9 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
+import pandas as pd
+import seaborn
 from matplotlib.axes import Axes
+from matplotlib.container import BarContainer
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -16,6 +20,7 @@ from dialogentail.stats.regression import Line
 Estimate = tuple[float, Interval | None]
 
 _JITTER = 0.1
+_MOST_BOXES = 40
 _MOST_VECTOR_DOTS = 5000
 
 
@@ -93,12 +98,14 @@ def bar_plot(layout: Layout, counts: Sequence[int]) -> Figure:
 def grouped_bar_plot(layout: Layout, counts: Mapping[Category, Sequence[int]], legend_title: str) -> Figure:
     """Over each of the layout's categories, a bar for each key of `counts`."""
     with _categorical(layout, height=2.9) as (figure, axes):
-        width = 0.8 / len(counts)
-        for index, (series, heights) in enumerate(counts.items()):
-            positions = np.arange(len(heights)) - 0.4 + width * (index + 0.5)
-            bars = axes.bar(positions, heights, width=width, color=series.colour, label=series.name)
-            axes.bar_label(bars, padding=1.5, fontsize=7)
-        _count_axis(axes, max(max(heights) for heights in counts.values()))
+        table = pd.DataFrame({series.name: heights for series, heights in counts.items()})
+        long_form = table.reset_index(names="place").melt("place", var_name="series")
+        look = {"palette": [series.colour for series in counts], "saturation": 1, "native_scale": True}
+        seaborn.barplot(long_form, x="place", y="value", hue="series", legend=False, ax=axes, **look)
+        for bars, series in zip(axes.containers, counts, strict=True):
+            bars.set_label(series.name)
+            axes.bar_label(cast(BarContainer, bars), padding=1.5, fontsize=7)
+        _count_axis(axes, max(map(max, counts.values())))
         figure.legend(
             title=legend_title, loc="outside lower center", ncols=len(counts), handlelength=1, columnspacing=1.2
         )
@@ -123,6 +130,23 @@ def regression_plot(
         axes.annotate(note, (0, 1), (0, 5), xycoords="axes fraction", textcoords="offset points", fontsize=7)
         axes.locator_params(nbins=7, steps=[1, 2, 5, 10])
         axes.grid(axis="y")
+    return figure
+
+
+def distribution_figure(metric: str, scores: Mapping[str, Floats]) -> tuple[str, Figure]:
+    """A caption and its plot: a box for each of a few systems, or else one histogram."""
+    if not 1 < len(scores) <= _MOST_BOXES:
+        return f"How many replies got each {metric} score", _histogram(metric, np.concatenate(list(scores.values())))
+    layout = Layout([Category(system) for system in scores], title="", value_label=plain_label(metric), horizontal=True)
+    caption = f"The spread of {metric} by system: quartiles, with a diamond at the mean"
+    return caption, box_plot(layout, list(scores.values()))
+
+
+def _histogram(metric: str, values: Floats) -> Figure:
+    with canvas(3.4, 1.9) as (figure, axes):
+        axes.hist(values[np.isfinite(values)], bins=20, color=BLUE, alpha=0.75, rwidth=0.9)
+        axes.set(xlabel=plain_label(metric), ylabel="replies")
+        axes.yaxis.set_major_locator(MaxNLocator(nbins=4, integer=True))
     return figure
 
 

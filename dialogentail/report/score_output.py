@@ -7,9 +7,8 @@ from itertools import islice
 from typing import TextIO
 
 from dialogentail.formats.score_files.cells import Record, marks, to_json
-from dialogentail.report.phrases import shorten
-from dialogentail.report.table import Table
-from dialogentail.report.terminal import format_count, format_table
+from dialogentail.report.tables import Table, format_table
+from dialogentail.report.wording import format_count, shorten
 from dialogentail.scoring.summary import Summary
 
 UNNAMED = "(unnamed)"

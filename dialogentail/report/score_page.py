@@ -11,11 +11,11 @@ import numpy as np
 from dialogentail.dialogue import Example
 from dialogentail.formats.files import StrPath
 from dialogentail.formats.score_files.cells import Record
-from dialogentail.report.distribution import distribution_figure
 from dialogentail.report.html import ReportBuilder
-from dialogentail.report.phrases import format_interval, listed
+from dialogentail.report.plots import distribution_figure
 from dialogentail.report.score_output import UNNAMED, summary_notes
-from dialogentail.report.table import Table
+from dialogentail.report.tables import Table
+from dialogentail.report.wording import format_interval, listed
 from dialogentail.scoring.summary import Gate, Summary
 from dialogentail.stats.bootstrap import Mean, mean_with_interval
 

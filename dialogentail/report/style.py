@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dialogentail.formats.files import StrPath, atomic_path
-from dialogentail.report.terminal import printable
+from dialogentail.report.wording import printable
 
 # From Okabe and Ito's palette.
 BLUE, ORANGE, VERMILION, GREEN, SKY = "#0072B2", "#E69F00", "#D55E00", "#009E73", "#56B4E9"

@@ -1,5 +1,4 @@
-from dialogentail.report.latex import format_latex
-from dialogentail.report.markdown import format_markdown
+from dialogentail.report.tables import format_latex, format_markdown
 
 
 def test_latex_keeps_text_as_text():

@@ -6,9 +6,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from dialogentail.dialogue import Example, Turn
-from dialogentail.report.html import ReportBuilder, Table
-from dialogentail.report.html.chats import TURNS_SHOWN
-from dialogentail.report.html.sample import RANDOM_CHATS, WORST_CHATS
+from dialogentail.report.html import ReportBuilder
+from dialogentail.report.html.chats import RANDOM_CHATS, TURNS_SHOWN, WORST_CHATS
+from dialogentail.report.tables import Table
 
 MARKUP = "</script><!-- <img src=x onerror=\"document.title='ran'\"> {{ 7 * 7 }} $x^$ &amp;"
 

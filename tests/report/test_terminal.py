@@ -1,6 +1,7 @@
 import pytest
 
-from dialogentail.report.terminal import format_coefficient, format_estimate, format_p, format_table
+from dialogentail.report.tables import format_table
+from dialogentail.report.wording import format_coefficient, format_estimate, format_p
 from dialogentail.stats.bootstrap import Interval
 
 

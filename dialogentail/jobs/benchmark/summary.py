@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from dialogentail.jobs.benchmark.results import Benchmark, Board, Figure, Lead, Standing
-from dialogentail.report.table import Table
-from dialogentail.report.terminal import format_coefficient, format_estimate, format_p
+from dialogentail.report.tables import Table
+from dialogentail.report.wording import format_coefficient, format_estimate, format_p
 from dialogentail.stats.bootstrap import Undefined
 
 _NAMES = {"spearman": "Spearman", "roc_auc": "ROC AUC"}

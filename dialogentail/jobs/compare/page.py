@@ -11,11 +11,10 @@ from dialogentail.jobs.compare.rows import row_example
 from dialogentail.jobs.compare.systems import Systems
 from dialogentail.jobs.compare.tables import comparison_tables
 from dialogentail.jobs.compare.verdict import verdict
-from dialogentail.report.distribution import distribution_figure
 from dialogentail.report.html import ReportBuilder
-from dialogentail.report.phrases import listed
-from dialogentail.report.plots import Category, Layout, forest_plot
+from dialogentail.report.plots import Category, Layout, distribution_figure, forest_plot
 from dialogentail.report.style import BLUE, GREY, VERMILION, plain_label
+from dialogentail.report.wording import listed
 
 _COLOURS = {"better": BLUE, "worse": VERMILION}
 

@@ -1,9 +1,8 @@
 """A comparison as tables."""
 
 from dialogentail.jobs.compare.results import Comparison, Pair
-from dialogentail.report.phrases import format_interval, shorten
-from dialogentail.report.table import Table
-from dialogentail.report.terminal import format_p
+from dialogentail.report.tables import Table
+from dialogentail.report.wording import format_interval, format_p, shorten
 
 
 def comparison_tables(comparison: Comparison, *, text_width: int) -> list[Table]:

@@ -1,8 +1,7 @@
 """A comparison in one plain sentence."""
 
 from dialogentail.jobs.compare.results import Comparison, Pair, direction
-from dialogentail.report.phrases import listed
-from dialogentail.report.terminal import format_p
+from dialogentail.report.wording import format_p, listed
 
 
 def verdict(comparison: Comparison) -> str:

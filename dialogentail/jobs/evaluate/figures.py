@@ -16,7 +16,7 @@ from dialogentail.metrics import LOWER_IS_BETTER
 from dialogentail.report import plots
 from dialogentail.report.plots import Category, Estimate, Layout
 from dialogentail.report.style import BLUE, GREEN, GREY, ORANGE, SKY, VERMILION, plain_label
-from dialogentail.report.terminal import format_coefficient
+from dialogentail.report.wording import format_coefficient
 from dialogentail.stats.bootstrap import Interval, Undefined
 from dialogentail.stats.correlation import Correlation
 from dialogentail.stats.regression import fit_line

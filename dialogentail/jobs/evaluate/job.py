@@ -21,7 +21,7 @@ from dialogentail.metrics.base import MetricOptions
 from dialogentail.report.html import ReportBuilder
 from dialogentail.report.json_text import format_json
 from dialogentail.report.style import save_figure
-from dialogentail.report.table import Table
+from dialogentail.report.tables import Table
 from dialogentail.scoring.records import record_columns, records
 
 _SCORES, _RESULTS = "scores.csv", "results.json"

@@ -2,7 +2,7 @@
 
 from dialogentail.jobs.evaluate.results import Agreement, Results
 from dialogentail.metrics import LOWER_IS_BETTER
-from dialogentail.report.terminal import format_count, format_estimate
+from dialogentail.report.wording import format_count, format_estimate
 from dialogentail.stats.bootstrap import Mean
 from dialogentail.stats.correlation import Correlation
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dialogentail.dialogue import LABELS
 from dialogentail.jobs.evaluate.results import Agreement, Group, Results
 from dialogentail.jobs.evaluate.scores import SECOND_ENTAILMENT, Column, Scores
-from dialogentail.report.table import Table
-from dialogentail.report.terminal import format_coefficient, format_estimate, format_p
+from dialogentail.report.tables import Table
+from dialogentail.report.wording import format_coefficient, format_estimate, format_p
 from dialogentail.stats.bootstrap import Mean, Undefined
 from dialogentail.stats.correlation import Correlation
 from dialogentail.stats.labels import Share

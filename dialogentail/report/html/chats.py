@@ -1,6 +1,8 @@
-"""Scored rows joined back into conversations, in the shape that the page's script shows."""
+"""Scored rows joined back into conversations for the page, which embeds a sample of them."""
 
+import heapq
 import math
+import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -11,6 +13,8 @@ from dialogentail.metrics import LOWER_IS_BETTER
 
 TURNS_SHOWN = 40
 CHARACTERS_SHOWN = 1500
+RANDOM_CHATS = 1500
+WORST_CHATS = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,3 +99,31 @@ def number(value: object) -> float | None:
 
 def _shortened(text: str) -> str:
     return text if len(text) <= CHARACTERS_SHOWN else f"{text[:CHARACTERS_SHOWN]}…"
+
+
+# Entries are ordered by rank and then by position, which is unique, so chats are never compared.
+_Heap = list[tuple[float, int, Chat]]
+
+
+class ChatSample:
+    """A seeded random sample of the chats offered, plus the worst by each metric."""
+
+    def __init__(self, metrics: Sequence[str]) -> None:
+        self._random = random.Random(0)
+        self._drawn: _Heap = []
+        self._worst: dict[str, _Heap] = {metric: [] for metric in metrics}
+
+    def offer(self, chat: Chat) -> None:
+        _keep_highest(self._drawn, RANDOM_CHATS, self._random.random(), chat)
+        for metric, heap in self._worst.items():
+            if worst := chat.worst(metric):
+                _keep_highest(heap, WORST_CHATS, worst[0], chat)
+
+    def chats(self) -> list[Chat]:
+        kept = {chat for heap in (self._drawn, *self._worst.values()) for _, _, chat in heap}
+        return sorted(kept, key=lambda chat: chat.position)
+
+
+def _keep_highest(heap: _Heap, size: int, rank: float, chat: Chat) -> None:
+    push = heapq.heappush if len(heap) < size else heapq.heappushpop
+    push(heap, (rank, -chat.position, chat))

@@ -13,7 +13,7 @@ from sklearn.model_selection import GroupKFold
 
 from dialogentail.datasets.rated import RatedSet
 from dialogentail.errors import InputError
-from dialogentail.metrics.turns import parts
+from dialogentail.metrics.base import parts
 from dialogentail.models.judge.differences import differences, save_differences
 from dialogentail.models.judge.folder import JudgeFolder
 from dialogentail.models.judge.member import MAX_TURNS, Member

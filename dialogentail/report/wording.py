@@ -1,0 +1,58 @@
+"""One way to write each kind of number, and users' text made safe to show."""
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dialogentail.stats.bootstrap import Interval
+
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with nothing that a terminal would obey."""
+    return _CONTROL_CHARACTER.sub(" ", text)
+
+
+def format_cell(value: object) -> str:
+    if value is None:
+        return "-"
+    return f"{value:z.3f}" if isinstance(value, float) else printable(str(value))
+
+
+def format_coefficient(value: float, digits: int = 3, *, signed: bool = False) -> str:
+    """A number that cannot pass 1, without its leading zero.
+
+    >>> format_coefficient(-0.0512), format_coefficient(0.25, 2, signed=True)
+    ('-.051', '+.25')
+    """
+    return re.sub(r"^([-+]?)0\.", r"\1.", f"{value:{'+' if signed else ''}z.{digits}f}")
+
+
+def format_estimate(value: float, interval: "Interval | None", *, signed: bool = False) -> str:
+    """A coefficient and its interval, as in ``.491 [.42, .55]``."""
+    ends = f" [{format_coefficient(interval.low, 2)}, {format_coefficient(interval.high, 2)}]" if interval else ""
+    return format_coefficient(value, signed=signed) + ends
+
+
+def format_count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def format_p(p: float) -> str:
+    return "<.001" if p < 0.001 else format_coefficient(p)
+
+
+def format_interval(interval: "Interval | None") -> str | None:
+    return f"[{interval.low:z.3f}, {interval.high:z.3f}]" if interval else None
+
+
+def shorten(text: str, width: int = 60) -> str:
+    text = " ".join(text[: 4 * width].split())
+    return text if len(text) <= width else f"{text[: width - 1]}…"
+
+
+def listed(names: Sequence[str]) -> str:
+    """``a``, ``a and b``, ``a, b and c``."""
+    return " and ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)
