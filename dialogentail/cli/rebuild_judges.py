@@ -31,8 +31,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"--share is {args.share}", remedy=f"Give a number from {_SMALLEST_SHARE} to 1")
 
     from dialogentail.models.device import pick_device
-    from dialogentail.train.judge.recipe import Build
-    from dialogentail.train.judge.workspace import Workspace
+    from dialogentail.train.judge.recipe import Build, Workspace
 
     device = pick_device(args.device)
     if device.type == "cpu" and args.share == 1:

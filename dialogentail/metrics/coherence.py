@@ -11,7 +11,7 @@ from dialogentail.models.fingerprint import precision_setting
 from dialogentail.models.judge.folder import LARGE_JUDGE, SMALL_JUDGE, JudgeFolder
 
 if TYPE_CHECKING:
-    from dialogentail.models.judge.panel import Panel
+    from dialogentail.models.judge.ensemble import Ensemble
 
 
 class _Judged:
@@ -26,7 +26,7 @@ class _Judged:
     def score(self, examples: Sequence[Example]) -> list[Row]:
         rows: list[Row] = [dict.fromkeys(self.columns) for _ in examples]
         if scorable := list(parts(examples, self._parts)):
-            scores, cuts = self._panel.coherence([(turns, examples[index].response) for index, _, turns in scorable])
+            scores, cuts = self._ensemble.coherence([(turns, examples[index].response) for index, _, turns in scorable])
             for (index, part, _), score, was_cut in zip(scorable, scores.tolist(), cuts, strict=True):
                 rows[index][part] = score
                 if part == self._name:
@@ -34,10 +34,10 @@ class _Judged:
         return rows
 
     @cached_property
-    def _panel(self) -> "Panel":
-        from dialogentail.models.judge.panel import Panel
+    def _ensemble(self) -> "Ensemble":
+        from dialogentail.models.judge.ensemble import Ensemble
 
-        return Panel(self._folder, self._options.device, self._options.fast)
+        return Ensemble(self._folder, self._options.device, self._options.fast)
 
 
 class Coherence(_Judged):

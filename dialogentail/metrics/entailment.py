@@ -66,9 +66,9 @@ class _JudgesHead:
 
     @cached_property
     def model(self) -> "NliModel":
-        from dialogentail.models.judge.panel import Panel
+        from dialogentail.models.judge.ensemble import Ensemble
 
-        return Panel(self._folder, self._options.device, self._options.fast)
+        return Ensemble(self._folder, self._options.device, self._options.fast)
 
 
 def _judge_with_labels(options: MetricOptions) -> JudgeFolder:

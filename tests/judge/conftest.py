@@ -3,8 +3,8 @@ import torch
 
 from dialogentail.dialogue import LABELS
 from dialogentail.models.judge.differences import differences, save_differences
+from dialogentail.models.judge.ensemble import CrossEncoder
 from dialogentail.models.judge.folder import Base, JudgeFolder
-from dialogentail.models.judge.member import Member
 
 
 @pytest.fixture
@@ -12,8 +12,8 @@ def tiny_judge(tiny_encoder, tmp_path):
     """The folder of a judge with both heads, at random."""
     base = Base(str(tiny_encoder), layers=2)
     folder = JudgeFolder(tmp_path / "judge", (base,), ("coherence", *LABELS))
-    member = Member(base, len(folder.outputs))
-    member.head.weight.data.normal_(std=0.1, generator=torch.Generator().manual_seed(0))
+    network = CrossEncoder(base, len(folder.outputs))
+    network.head.weight.data.normal_(std=0.1, generator=torch.Generator().manual_seed(0))
     folder.write_description()
-    save_differences(differences(member, Member(base, len(folder.outputs))), folder.weights(0))
+    save_differences(differences(network, CrossEncoder(base, len(folder.outputs))), folder.weights(0))
     return folder.path

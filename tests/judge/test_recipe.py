@@ -1,5 +1,6 @@
 """The whole recipe, on a small share of the real data, with tiny networks in place of the hub's."""
 
+import gzip
 import os
 import shutil
 import subprocess
@@ -14,11 +15,11 @@ from dialogentail.cli import run_command
 from dialogentail.datasets.overlap import RatedTurns
 from dialogentail.datasets.rated import FIT_SETS, REPORT_SETS, load_rated
 from dialogentail.dialogue import Dialogue
+from dialogentail.models.judge.ensemble import Ensemble
 from dialogentail.models.judge.folder import Base, JudgeFolder
-from dialogentail.models.judge.panel import Panel
 from dialogentail.train.judge import recipe
-from dialogentail.train.judge.sources import Sources, rated_lessons
-from dialogentail.train.judge.workspace import Workspace
+from dialogentail.train.judge.data import Sources, rated_examples
+from dialogentail.train.judge.recipe import Workspace
 
 SCRIPT = Path(__file__).resolve().parents[2] / "training" / "judge.sh"
 
@@ -43,12 +44,12 @@ def test_the_recipe_builds_both_judges_and_goes_on_where_it_stopped(public_data,
 
     build.run()
 
-    kinds = {lesson.kind for lesson in build.work.read("labelled")}
+    kinds = {example.kind for example in build.work.read("labelled")}
     assert kinds >= {"true", "random", "adversarial", "retrieved", "written", "shuffled"}
     assert len(build.work.read("entailment")) == 300 + 300  # InferConvAI's and MultiNLI's
     pairs = [(["Hi"], "Hello"), (["Do you like tea?"], "No")]
     for folder in (build.large, build.small):
-        (first, second), _ = Panel(JudgeFolder.read(folder.path), "cpu").coherence(pairs)
+        (first, second), _ = Ensemble(JudgeFolder.read(folder.path), "cpu").coherence(pairs)
         assert 0 < first < 1
         assert first != second
 
@@ -81,6 +82,16 @@ def test_a_permissive_build_adopts_nothing_of_another_origin(tmp_path, capsys, f
     assert sorted(tmp_path.rglob("*")) == before
 
 
+def test_a_step_stored_in_format_1_is_taken_up(tmp_path):
+    (tmp_path / "build.json").write_text('{"format_version": 1, "flags": "--seed 0 --share 1.0"}')
+    (tmp_path / "lessons").mkdir()
+    (tmp_path / "lessons" / "drawn.json.gz").write_bytes(gzip.compress(b'[[["Hi", "Tea?"], "Yes", "true", 0.96]]'))
+
+    Workspace(tmp_path).claim("--seed 0 --share 1.0")
+
+    assert Workspace(tmp_path).read("drawn") == [(("Hi", "Tea?"), "Yes", "true", 0.96)]
+
+
 def test_the_script_runs_through_a_link_in_another_folder(tmp_path):
     (link := tmp_path / "my judge.sh").symlink_to(SCRIPT)
     environment = os.environ | {"PYTHON": sys.executable}
@@ -89,23 +100,23 @@ def test_the_script_runs_through_a_link_in_another_folder(tmp_path):
 
 
 def test_a_trial_keeps_a_few_ratings_of_every_fit_set_and_a_whole_build_all(public_data):
-    assert [len(rows) for rows in rated_lessons()] == [2206, 457]
-    for rows in rated_lessons(share=0.001):
-        by_set = Counter(lesson.kind for lesson in rows)
+    assert [len(rows) for rows in rated_examples()] == [2206, 457]
+    for rows in rated_examples(share=0.001):
+        by_set = Counter(example.kind for example in rows)
         assert (set(by_set), len(rows)) == (set(FIT_SETS), 51)
         assert min(by_set.values()) >= 5
 
 
 def test_nothing_learned_shares_a_turn_with_a_report_set(public_data):
     report = RatedTurns([*REPORT_SETS, "decode"])
-    rated, held_out = rated_lessons()
+    rated, held_out = rated_examples()
     corpora = Sources(share=0.1).training_exchanges()
     texts = {text for corpus in corpora.values() for each in corpus for text in (*each.history, *each.truths)}
-    texts |= {text for lesson in rated + held_out for text in (*lesson.history, lesson.reply)}
+    texts |= {text for example in rated + held_out for text in (*example.history, example.reply)}
 
     assert len(rated) + len(held_out) < sum(len(load_rated(name).examples) for name in FIT_SETS)
     assert not report.shares_turn(texts)
-    assert {lesson.history for lesson in rated}.isdisjoint(lesson.history for lesson in held_out)
+    assert {example.history for example in rated}.isdisjoint(example.history for example in held_out)
 
 
 def test_a_permissive_build_leaves_out_the_non_commercial_corpora(public_data):

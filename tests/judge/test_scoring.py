@@ -6,10 +6,10 @@ import dialogentail
 from dialogentail.dialogue import Example, Turn
 from dialogentail.metrics import create_metric
 from dialogentail.metrics.base import MetricOptions
+from dialogentail.models.judge.ensemble import CrossEncoder
 from dialogentail.models.judge.folder import LARGE_JUDGE, SMALL_JUDGE, JudgeFolder
-from dialogentail.models.judge.member import Member
 from dialogentail.models.transformer.batching import Batch
-from dialogentail.train.judge.lessons import Lesson
+from dialogentail.train.judge.data import TrainingExample
 from dialogentail.train.judge.loop import predict
 
 
@@ -26,8 +26,8 @@ def scores(tiny_judge):
 
 def test_scoring_agrees_with_the_forward_pass_of_training(tiny_judge, scores):
     pairs = [(("Hi.", "Do you like dogs?"), "Yes, I do."), (("Tea?",), "No thanks.")]
-    member = Member.load(JudgeFolder.read(tiny_judge), 0)
-    expected = predict(member, [Lesson(*pair, "true") for pair in pairs], torch.device("cpu"))
+    network = CrossEncoder.load(JudgeFolder.read(tiny_judge), 0)
+    expected = predict(network, [TrainingExample(*pair, "true") for pair in pairs], torch.device("cpu"))
     assert abs(expected[0] - expected[1]) > 1e-3
     np.testing.assert_allclose(scores(*pairs), expected, atol=1e-5)
 
@@ -86,8 +86,8 @@ def test_a_rebuilt_judge_gives_entailment_in_place_of_the_one_that_ships(tiny_ju
     scores = dialogentail.score("Tea?", "No thanks.", metrics="entailment", **{option: tiny_judge})
 
     folder = JudgeFolder.read(tiny_judge)
-    member = Member.load(folder, 0).eval()
-    logits = member(Batch.of(member.encode([(["Tea?"], "No thanks.")]), 0, torch.device("cpu")))[0, 1:]
+    network = CrossEncoder.load(folder, 0).eval()
+    logits = network(Batch.of(network.encode([(["Tea?"], "No thanks.")]), 0, torch.device("cpu")))[0, 1:]
     assert scores.entailment == pytest.approx(
         logits.softmax(0)[folder.outputs.index("entailment") - 1].item(), abs=1e-5
     )

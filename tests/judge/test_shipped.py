@@ -3,8 +3,8 @@
 import pytest
 
 import dialogentail
+from dialogentail.models.judge.ensemble import CrossEncoder
 from dialogentail.models.judge.folder import LARGE_JUDGE, SMALL_JUDGE, JudgeFolder
-from dialogentail.models.judge.member import Member
 
 HISTORY = ["Hi! Do you have any pets?", "Yes, two dogs. I walk them every morning."]
 REPLIES = [
@@ -26,7 +26,7 @@ def test_the_weights_stay_small(folder, megabytes):
 
 @pytest.mark.hub
 def test_the_default_has_at_most_35_million_parameters():
-    assert sum(weight.numel() for weight in Member.load(JudgeFolder.read(SMALL_JUDGE), 0).parameters()) <= 35e6
+    assert sum(weight.numel() for weight in CrossEncoder.load(JudgeFolder.read(SMALL_JUDGE), 0).parameters()) <= 35e6
 
 
 @pytest.mark.hub

@@ -1,4 +1,4 @@
-"""A judge on disk: ``judge.json`` and one safetensors file for each member. Reading it does not import torch."""
+"""A judge on disk: ``judge.json`` and one safetensors file for each network. Reading it does not import torch."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -30,7 +30,7 @@ class Base:
 
 @dataclass(frozen=True)
 class JudgeFolder:
-    """Each member gives one logit for each of `outputs`, and the judge's logits are the members' means."""
+    """Each network gives one logit for each of `outputs`, and the judge's logits are the networks' means."""
 
     path: Path
     bases: tuple[Base, ...]
@@ -56,8 +56,8 @@ class JudgeFolder:
         description = {"format_version": FORMAT_VERSION, "bases": bases, "outputs": self.outputs}
         write_text(self.path / DESCRIPTION, json.dumps(description, indent=2) + "\n")
 
-    def weights(self, member: int) -> Path:
-        return self.path / f"member{member}.safetensors"
+    def weights(self, network: int) -> Path:
+        return self.path / f"member{network}.safetensors"
 
     @property
     def identity(self) -> str:

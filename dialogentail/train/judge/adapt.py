@@ -15,14 +15,13 @@ from dialogentail.datasets.rated import RatedSet
 from dialogentail.errors import InputError
 from dialogentail.metrics.base import parts
 from dialogentail.models.judge.differences import differences, save_differences
+from dialogentail.models.judge.ensemble import MAX_TURNS, CrossEncoder
 from dialogentail.models.judge.folder import JudgeFolder
-from dialogentail.models.judge.member import MAX_TURNS, Member
 from dialogentail.stats.bootstrap import Undefined
 from dialogentail.stats.correlation import Correlation, correlate
 from dialogentail.text import normalize
-from dialogentail.train.judge.candidates import GAMING_KINDS, with_scores
-from dialogentail.train.judge.damage import damaged
-from dialogentail.train.judge.lessons import Lesson
+from dialogentail.train.judge.candidates import GAMING_KINDS, damaged, with_scores
+from dialogentail.train.judge.data import TrainingExample
 from dialogentail.train.judge.loop import Schedule, fit, predict
 
 logger = logging.getLogger(__name__)
@@ -45,51 +44,51 @@ class Adaptation:
     ) -> None:
         if len(start.bases) > 1:
             raise InputError("is a judge of several networks", remedy="Adapt a judge of one", path=start.path)
-        self._lessons, self._conversations = _rated_lessons(rated)
+        self._examples, self._conversations = _rated_examples(rated)
         self._base, self._schedule, self._device, self._seed = start.bases[0], schedule, device, seed
-        self._start = _coherence_only(Member.load(start, 0))
+        self._start = _coherence_only(CrossEncoder.load(start, 0))
 
     def cross_validate(self, folds: int) -> Agreement:
         if not 2 <= folds <= (conversations := len(set(self._conversations))):
             cause = f"cannot divide {conversations} rated conversations into {folds} folds"
             raise InputError(cause, remedy="Give --folds from 2 to the number of conversations")
-        after = np.empty(len(self._lessons))
+        after = np.empty(len(self._examples))
         splits = GroupKFold(folds).split(after, groups=self._conversations)
         for fold, (training, held_out) in enumerate(splits, start=1):
             logger.info("Fold %d of %d.", fold, folds)
-            member = self._tuned([self._lessons[row] for row in training])
-            after[held_out] = predict(member, [self._lessons[row] for row in held_out], self._device)
-        before = predict(self._start, self._lessons, self._device)
-        ratings = [lesson.target for lesson in self._lessons]
+            network = self._tuned([self._examples[row] for row in training])
+            after[held_out] = predict(network, [self._examples[row] for row in held_out], self._device)
+        before = predict(self._start, self._examples, self._device)
+        ratings = [example.target for example in self._examples]
         return Agreement(*(correlate(scores, ratings, self._conversations) for scores in (before, after)))
 
     def write(self, folder: Path) -> None:
         """Train on every row, and save the result as a judge."""
-        logger.info("Training on all %d rows.", len(self._lessons))
-        weights = differences(self._tuned(self._lessons), Member(self._base, outputs=1))
+        logger.info("Training on all %d rows.", len(self._examples))
+        weights = differences(self._tuned(self._examples), CrossEncoder(self._base, outputs=1))
         judge = JudgeFolder(folder, (self._base,), ("coherence",))
         save_differences(weights, judge.weights(0))
         judge.write_description()
 
-    def _tuned(self, lessons: Sequence[Lesson]) -> Member:
-        member = copy.deepcopy(self._start)
-        member.encoder.requires_grad_(False)
-        member.encoder.encoder.layer[-_TUNED_LAYERS:].requires_grad_(True)
-        fit(member, [*lessons, *self._rehearsal(lessons)], self._schedule, self._device, self._seed)
-        return member
+    def _tuned(self, examples: Sequence[TrainingExample]) -> CrossEncoder:
+        network = copy.deepcopy(self._start)
+        network.encoder.requires_grad_(False)
+        network.encoder.encoder.layer[-_TUNED_LAYERS:].requires_grad_(True)
+        fit(network, [*examples, *self._rehearsal(examples)], self._schedule, self._device, self._seed)
+        return network
 
-    def _rehearsal(self, lessons: Sequence[Lesson]) -> list[Lesson]:
+    def _rehearsal(self, examples: Sequence[TrainingExample]) -> list[TrainingExample]:
         """Gamed replies, which rated rows seldom hold: without them the judge would forget to score them low."""
         random = Random(self._seed)
         gamed = []
-        for history, reply, *_ in lessons[::3]:
+        for history, reply, *_ in examples[::3]:
             kind = random.choice(sorted(GAMING_KINDS))
             if (spoiled := history[-1] if kind == "echo" else damaged(kind, reply, reply, random)) != reply:
-                gamed.append(Lesson(history, spoiled, kind))
+                gamed.append(TrainingExample(history, spoiled, kind))
         return with_scores(gamed, predict(self._start, gamed, self._device))
 
 
-def _rated_lessons(rated: RatedSet) -> tuple[list[Lesson], list[str]]:
+def _rated_examples(rated: RatedSet) -> tuple[list[TrainingExample], list[str]]:
     """The rows that have a history, a reply and a rating, scaled to 0-1, and the conversation of each."""
     scorable = [rated.examples[index] for index, _, _ in parts(rated.examples, ["coherence"])]
     rows = [(example, example.rating) for example in scorable if example.rating is not None]
@@ -102,8 +101,8 @@ def _rated_lessons(rated: RatedSet) -> tuple[list[Lesson], list[str]]:
     if left_out := len(rated.examples) - len(rows):
         logger.info("Left out %d of the rows, for want of a history, a reply or a rating.", left_out)
     low, high = rated.scale or (min(ratings), max(ratings))
-    lessons = [
-        Lesson(
+    examples = [
+        TrainingExample(
             tuple(normalize(turn) for turn in example.turns[-MAX_TURNS:]),
             normalize(example.response),
             "rated",
@@ -111,11 +110,11 @@ def _rated_lessons(rated: RatedSet) -> tuple[list[Lesson], list[str]]:
         )
         for example, rating in rows
     ]
-    return lessons, [example.conversation_id for example, _ in rows]
+    return examples, [example.conversation_id for example, _ in rows]
 
 
-def _coherence_only(member: Member) -> Member:
+def _coherence_only(network: CrossEncoder) -> CrossEncoder:
     """Tuning moves the layers that any other head reads, so those heads are dropped."""
-    member.head.weight = torch.nn.Parameter(member.head.weight.detach()[:1].clone())
-    member.head.bias = torch.nn.Parameter(member.head.bias.detach()[:1].clone())
-    return member
+    network.head.weight = torch.nn.Parameter(network.head.weight.detach()[:1].clone())
+    network.head.bias = torch.nn.Parameter(network.head.bias.detach()[:1].clone())
+    return network

@@ -1,14 +1,16 @@
 """For each history, a true reply and wrong or doubtful ones of many kinds."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from random import Random
+
+import numpy as np
+import torch
 
 from dialogentail.synthesis.dull_replies import DULL_REPLIES
 from dialogentail.text import normalize
-from dialogentail.train.judge.damage import damaged
-from dialogentail.train.judge.lessons import Lesson
-from dialogentail.train.judge.lookalikes import Lookalikes
-from dialogentail.train.judge.sources import Exchange
+from dialogentail.train.judge.data import Exchange, TrainingExample
 
 TRUE_TARGET = 0.96
 
@@ -47,12 +49,12 @@ _EMPTY_REPLIES = (
 
 
 class Candidates:
-    """Draws lessons from one corpus. Wrong replies come from the same corpus, so that style gives nothing away."""
+    """Draws examples from one corpus. Wrong replies come from the same corpus, so that style gives nothing away."""
 
-    def __init__(self, exchanges: Sequence[Exchange], lookalikes: Lookalikes, random: Random) -> None:
+    def __init__(self, exchanges: Sequence[Exchange], lookalikes: "Lookalikes", random: Random) -> None:
         self._exchanges, self._lookalikes, self._random = exchanges, lookalikes, random
 
-    def draw(self, histories: int, wrong_each: int, mix: Mapping[str, int]) -> Iterator[Lesson]:
+    def draw(self, histories: int, wrong_each: int, mix: Mapping[str, int]) -> Iterator[TrainingExample]:
         """Go round the corpus in random order until `histories` have been used."""
         order = self._random.sample(range(len(self._exchanges)), len(self._exchanges))
         for count in range(histories):
@@ -60,13 +62,13 @@ class Candidates:
             exchange = self._exchanges[index]
             history = exchange.history[-self._random.choice(_HISTORY_TURNS) :]
             truth = exchange.truths[count // len(order) % len(exchange.truths)]
-            yield Lesson(history, truth, "true", TRUE_TARGET)
+            yield TrainingExample(history, truth, "true", TRUE_TARGET)
             lacking = {"adversarial": not exchange.adversarial, "later_turn": not exchange.later_turns}
             shares = [0 if lacking.get(kind) else share for kind, share in mix.items()]
             for kind in self._random.choices(list(mix), shares, k=wrong_each):
                 reply = self._reply(kind, index, history, truth)
                 if reply and reply not in exchange.truths:
-                    yield Lesson(history, reply, kind, WRONG_KINDS[kind][1] if kind in WRONG_KINDS else 0.5)
+                    yield TrainingExample(history, reply, kind, WRONG_KINDS[kind][1] if kind in WRONG_KINDS else 0.5)
 
     def _reply(self, kind: str, index: int, history: tuple[str, ...], truth: str) -> str:
         random, exchange = self._random, self._exchanges[index]
@@ -92,9 +94,118 @@ class Candidates:
                 return damaged(kind, truth, other, random)
 
 
-def with_scores(lessons: Sequence[Lesson], scores: Iterable[float]) -> list[Lesson]:
-    """`lessons` with a judge's scores as their targets, but never a high one for a known way to game a judge."""
+def with_scores(examples: Sequence[TrainingExample], scores: Iterable[float]) -> list[TrainingExample]:
+    """`examples` with a judge's scores as their targets, but never a high one for a known way to game a judge."""
     return [
-        lesson._replace(target=round(min(float(score), _GAMING_CEILING if lesson.kind in GAMING_KINDS else 1), 4))
-        for lesson, score in zip(lessons, scores, strict=True)
+        example._replace(target=round(min(float(score), _GAMING_CEILING if example.kind in GAMING_KINDS else 1), 4))
+        for example, score in zip(examples, scores, strict=True)
     ]
+
+
+_NEIGHBOURS = 40
+_QUERIES_AT_ONCE = 1024
+_WORD = re.compile(r"[a-z]{4,}")
+
+
+class Lookalikes:
+    """Finds, by index, exchanges of other conversations that resemble one in wording or in meaning.
+
+    The vectors are those of each exchange's last turn and first true reply.
+    """
+
+    def __init__(self, exchanges: Sequence[Exchange], last_turns: torch.Tensor, replies: torch.Tensor) -> None:
+        self._exchanges = exchanges
+        self._neighbours = {
+            "same_topic": _nearest(last_turns, replies),
+            "retrieved": _nearest(last_turns, last_turns),
+            "paraphrase": _nearest(replies, replies),
+        }
+        self._replies_with: dict[str, list[int]] = defaultdict(list)
+        for index, exchange in enumerate(exchanges):
+            for word in dict.fromkeys(_WORD.findall(exchange.truths[0].lower())):
+                self._replies_with[word].append(index)
+
+    def by_meaning(self, kind: str, index: int, random: Random) -> int:
+        """An exchange whose reply is near this one's last turn (``same_topic``) or near its reply (``paraphrase``),
+        or whose last turn is near this one's, as a retrieval bot would choose (``retrieved``).
+        """
+        return int(random.choice(self._neighbours[kind][index]))
+
+    def by_wording(self, index: int, random: Random) -> int:
+        """An exchange whose reply has one of the rarer words of this one's last turn."""
+        words = _WORD.findall(self._exchanges[index].history[-1].lower())
+        postings = sorted((p for word in words if len(p := self._replies_with.get(word, [])) > 2), key=len)
+        return random.choice(random.choice(postings[:3])) if postings else random.randrange(len(self._exchanges))
+
+
+def _nearest(queries: torch.Tensor, keys: torch.Tensor) -> np.ndarray:
+    count = min(_NEIGHBOURS, len(keys))
+    return torch.cat([(part @ keys.T).topk(count).indices for part in queries.split(_QUERIES_AT_ONCE)]).cpu().numpy()
+
+
+# Ways to spoil a true reply, like those in which text generators fail or a metric is gamed.
+# Each takes the reply and an unrelated turn to borrow from, as lists of words.
+Words = list[str]
+
+
+def shuffled(reply: Words, other: Words, random: Random) -> Words:
+    return random.sample(reply, len(reply))
+
+
+def partly_shuffled(reply: Words, other: Words, random: Random) -> Words:
+    start, stop = _span(reply, random, 3, 6)
+    return reply[:start] + shuffled(reply[start:stop], other, random) + reply[stop:]
+
+
+def stuttered(reply: Words, other: Words, random: Random) -> Words:
+    start, stop = _span(reply, random, 1, 6)
+    return reply[:start] + reply[start:stop] * random.randint(2, 5) + reply[stop:]
+
+
+def looped(reply: Words, other: Words, random: Random) -> Words:
+    start, stop = random.choice([(0, len(reply)), (0, random.randint(2, 6)), _span(reply, random, 1, 5)])
+    return reply[start:stop] * random.randint(2, 6)
+
+
+def said_twice(reply: Words, other: Words, random: Random) -> Words:
+    start, stop = _span(reply, random, 3, 7)
+    return [*reply, *random.choice([[], ["and"], ["but"]]), *reply[start:stop]]
+
+
+def spliced(reply: Words, other: Words, random: Random) -> Words:
+    return reply[: random.randint(1, max(1, len(reply) * 2 // 3))] + other[random.randint(0, len(other) // 2) :]
+
+
+def misworded(reply: Words, other: Words, random: Random) -> Words:
+    """Swap long words, which are mostly content words, for those of the other turn."""
+    places = [place for place, word in enumerate(reply) if len(word) > 4]
+    chosen = random.sample(places, (len(places) + 1) // 2)
+    spare = [word for word in other if len(word) > 4] or other
+    return [random.choice(spare) if place in chosen else word for place, word in enumerate(reply)]
+
+
+def gapped(reply: Words, other: Words, random: Random) -> Words:
+    return [word for word in reply if random.random() > 0.35]
+
+
+def derailed(reply: Words, other: Words, random: Random) -> Words:
+    return reply + other
+
+
+Damage = Callable[[Words, Words, Random], Words]
+DAMAGE: dict[str, Damage] = {
+    damage.__name__: damage
+    for damage in (shuffled, partly_shuffled, stuttered, looped, said_twice, spliced, misworded, gapped, derailed)
+}
+
+
+def damaged(kind: str, reply: str, other: str, random: Random) -> str:
+    # Half of the time the full stop is left off, as it would otherwise land mid-reply and betray the damage.
+    words = (reply.rstrip(".!?") if random.random() < 0.5 else reply).split() or [reply]
+    return normalize(" ".join(DAMAGE[kind](words, other.split(), random)))
+
+
+def _span(words: Words, random: Random, shortest: int, longest: int) -> tuple[int, int]:
+    length = min(len(words), random.randint(shortest, longest))
+    start = random.randint(0, len(words) - length)
+    return start, start + length

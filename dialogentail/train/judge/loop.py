@@ -14,11 +14,11 @@ from transformers import get_linear_schedule_with_warmup
 
 from dialogentail.dialogue import LABELS
 from dialogentail.models.device import ATTENTION_KERNELS
-from dialogentail.models.judge.member import Member
+from dialogentail.models.judge.ensemble import CrossEncoder
 from dialogentail.models.transformer.batching import Batch
 from dialogentail.models.transformer.pairs import Tokens
 from dialogentail.train.batches import length_grouped_batches, longest_first_batches
-from dialogentail.train.judge.lessons import Lesson
+from dialogentail.train.judge.data import TrainingExample
 
 logger = logging.getLogger(__name__)
 
@@ -36,55 +36,57 @@ class Schedule:
     learning_rate: float
 
 
-def fit(member: Member, lessons: Sequence[Lesson], schedule: Schedule, device: torch.device, seed: int) -> None:
+def fit(
+    network: CrossEncoder, examples: Sequence[TrainingExample], schedule: Schedule, device: torch.device, seed: int
+) -> None:
     """Train the parameters that require a gradient: output 0 on targets, and outputs 1-3 on entailment labels."""
     torch.manual_seed(seed)
-    sequences = _encode(member, lessons)
+    sequences = _encode(network, examples)
     lengths = np.array([len(sequence.ids) for sequence in sequences])
-    targets = torch.tensor([lesson.target for lesson in lessons])
-    labels = torch.tensor([_LABEL_INDEX.get(lesson.kind, _NO_LABEL) for lesson in lessons])
+    targets = torch.tensor([example.target for example in examples])
+    labels = torch.tensor([_LABEL_INDEX.get(example.kind, _NO_LABEL) for example in examples])
     batches = [
         batch
         for epoch in range(schedule.epochs)
         for batch in length_grouped_batches(lengths, schedule.batch_size, seed=seed, epoch=epoch)
     ]
-    member.to(device).train()
-    parameters = [parameter for parameter in member.parameters() if parameter.requires_grad]
+    network.to(device).train()
+    parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW(parameters, schedule.learning_rate, (0.9, 0.98), weight_decay=0, fused=True)
     scheduler = get_linear_schedule_with_warmup(optimizer, int(_WARMUP * len(batches)), len(batches))
 
     for batch in tqdm(batches, desc="training", unit="step", leave=False, disable=None):
         for start in range(0, len(batch), _at_once(device)):
             part = batch[start : start + _at_once(device)]
-            logits = _forward(member, [sequences[index] for index in part], device)  # (lessons, outputs)
+            logits = _forward(network, [sequences[index] for index in part], device)  # (examples, outputs)
             (_losses(logits, targets[part].to(device), labels[part].to(device)).sum() / len(batch)).backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1.0)
         optimizer.step()
         scheduler.step()
         optimizer.zero_grad()
-    member.eval()
+    network.eval()
 
 
 @torch.no_grad()
-def predict(member: Member, lessons: Sequence[Lesson], device: torch.device) -> np.ndarray:
-    """The coherence that a member in training gives to each lesson."""
-    sequences = _encode(member.to(device).eval(), lessons)
-    scores = np.empty(len(lessons))
+def predict(network: CrossEncoder, examples: Sequence[TrainingExample], device: torch.device) -> np.ndarray:
+    """The coherence that a network in training gives to each example."""
+    sequences = _encode(network.to(device).eval(), examples)
+    scores = np.empty(len(examples))
     for batch in longest_first_batches([len(s.ids) for s in sequences], _at_once(device)):
-        scores[batch] = _forward(member, [sequences[index] for index in batch], device)[:, 0].sigmoid().cpu().numpy()
+        scores[batch] = _forward(network, [sequences[index] for index in batch], device)[:, 0].sigmoid().cpu().numpy()
     return scores
 
 
-def log_agreement(title: str, scores: np.ndarray, rated: Sequence[Lesson]) -> None:
+def log_agreement(title: str, scores: np.ndarray, rated: Sequence[TrainingExample]) -> None:
     """Spearman's correlation with the ratings, within each set."""
-    sets, ratings = np.array([lesson.kind for lesson in rated]), np.array([lesson.target for lesson in rated])
+    sets, ratings = np.array([example.kind for example in rated]), np.array([example.target for example in rated])
     by_set = {name: spearmanr(scores[sets == name], ratings[sets == name]).statistic for name in np.unique(sets)}
     figures = ", ".join(f"{name} {value:.3f}" for name, value in by_set.items())
     logger.info("%s: mean %.3f (%s)", title, np.mean(list(by_set.values())), figures)
 
 
 def _at_once(device: torch.device) -> int:
-    """Lessons in one forward pass. In single precision, a whole batch of the large judge overflows 24 GB."""
+    """Examples in one forward pass. In single precision, a whole batch of the large judge overflows 24 GB."""
     return 512 if device.type == "cuda" else 16
 
 
@@ -96,11 +98,11 @@ def _losses(logits: torch.Tensor, targets: torch.Tensor, labels: torch.Tensor) -
     return losses + _LABEL_LOSS_WEIGHT * label_losses
 
 
-def _encode(member: Member, lessons: Sequence[Lesson]) -> list[Tokens]:
-    return member.encode([(lesson.history, lesson.reply) for lesson in lessons])
+def _encode(network: CrossEncoder, examples: Sequence[TrainingExample]) -> list[Tokens]:
+    return network.encode([(example.history, example.reply) for example in examples])
 
 
-def _forward(member: Member, sequences: Sequence[Tokens], device: torch.device) -> torch.Tensor:
+def _forward(network: CrossEncoder, sequences: Sequence[Tokens], device: torch.device) -> torch.Tensor:
     with torch.autocast("cuda", torch.bfloat16, enabled=device.type == "cuda"), sdpa_kernel(ATTENTION_KERNELS):
-        logits: torch.Tensor = member(Batch.of(sequences, member.encoder.config.pad_token_id, device))
+        logits: torch.Tensor = network(Batch.of(sequences, network.encoder.config.pad_token_id, device))
     return logits.float()

@@ -1,5 +1,7 @@
 """Rebuilds both shipped judges from public data. A step whose file is already in the workspace is not run again."""
 
+import gzip
+import json
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,21 +13,74 @@ import numpy as np
 import torch
 from scipy.special import expit
 
+from dialogentail.errors import InputError, newer_format
+from dialogentail.formats.files import atomic_path, write_text
+from dialogentail.formats.json_files import read_json
 from dialogentail.models.judge.differences import save_differences
+from dialogentail.models.judge.ensemble import Ensemble
 from dialogentail.models.judge.folder import Base, JudgeFolder
-from dialogentail.models.judge.panel import Panel
 from dialogentail.models.transformer.checkpoint import find_checkpoint
 from dialogentail.models.transformer.embedder import TransformerEmbedder
-from dialogentail.train.judge.candidates import STUDENT_MIX, TEACHER_MIX, Candidates, with_scores
+from dialogentail.train.judge.candidates import STUDENT_MIX, TEACHER_MIX, Candidates, Lookalikes, with_scores
+from dialogentail.train.judge.data import Sources, TrainingExample, exchanges, rated_examples
+from dialogentail.train.judge.distillation import OUTPUTS, entailment_examples, train_student, train_teacher
 from dialogentail.train.judge.generation import Writer
-from dialogentail.train.judge.lessons import Lesson
-from dialogentail.train.judge.lookalikes import Lookalikes
-from dialogentail.train.judge.sources import Sources, exchanges, rated_lessons
-from dialogentail.train.judge.student import OUTPUTS, entailment_lessons, train_student
-from dialogentail.train.judge.teacher import train_teacher
-from dialogentail.train.judge.workspace import Workspace
 
 logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+_EXAMPLES_FOLDER = "lessons"  # Part of the format: builds that are under way hold this name.
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """The folder of one build. It keeps each finished step, so that a build can go on where it stopped."""
+
+    path: Path
+
+    @property
+    def small_judge(self) -> Path:
+        return self.path / "coherence"
+
+    @property
+    def large_judge(self) -> Path:
+        return self.path / "coherence_large"
+
+    def claim(self, flags: str) -> None:
+        """Refuse steps that other `flags` made: above all, a permissive build must never adopt unrestricted ones."""
+        note = self.path / "build.json"
+        if self.path.is_file():
+            raise InputError("is a file", remedy="Name a folder to write", path=self.path)
+        if not note.exists():
+            for folder in (self.small_judge, self.large_judge, self.path / _EXAMPLES_FOLDER):
+                if folder.exists():
+                    cause = f"is there already, with no {note.name} to say how it was made"
+                    raise InputError(cause, remedy="Name another --output_dir", path=folder)
+            write_text(note, json.dumps({"format_version": FORMAT_VERSION, "flags": flags}, indent=2) + "\n")
+            return
+        match read_json(note):
+            case {"format_version": int(version)} if version > FORMAT_VERSION:
+                raise newer_format("a build", version, FORMAT_VERSION, self.path)
+            case {"format_version": 1, "flags": str(earlier)}:
+                if earlier != flags:
+                    remedy = "Give those flags to go on with it, or another --output_dir"
+                    raise InputError(f"holds a build made with {earlier}", remedy=remedy, path=self.path)
+            case _:
+                raise InputError("does not describe a build", remedy="Name another --output_dir", path=note)
+
+    def examples_file(self, name: str) -> Path:
+        return self.path / _EXAMPLES_FOLDER / f"{name}.json.gz"
+
+    def read(self, name: str) -> list[TrainingExample]:
+        with gzip.open(self.examples_file(name), "rt", encoding="utf-8") as stream:
+            return [TrainingExample(tuple(history), *rest) for history, *rest in json.load(stream)]
+
+    def write(self, name: str, examples: list[TrainingExample]) -> None:
+        path = self.examples_file(name)
+        with atomic_path(path) as scratch, gzip.open(scratch, "wt", encoding="utf-8", compresslevel=1) as stream:
+            stream.write(json.dumps(examples))
+        logger.info("Wrote %s examples to %s.", f"{len(examples):,}", path)
+
 
 TEACHERS = (
     Base("FacebookAI/roberta-large@722cf37b1afa9454edce342e7895e588b6ff1d59", layers=24),
@@ -64,16 +119,16 @@ class Build:
 
     def run(self) -> None:
         self.work.claim(f"--seed {self.seed} --share {self.share}" + " --permissive_only" * self.permissive_only)
-        lessons = self.work.lessons_file
+        examples = self.work.examples_file
         steps: list[tuple[str, Path, Callable[[], None]]] = [
-            ("draw true and wrong replies", lessons("drawn"), self._draw_lessons),
-            ("have a language model write replies", lessons("written"), self._write_replies),
+            ("draw true and wrong replies", examples("drawn"), self._draw_examples),
+            ("have a language model write replies", examples("written"), self._write_replies),
             *(
                 (f"train {base.name}", self.large.weights(index), partial(self._train_teacher, index))
                 for index, base in enumerate(TEACHERS)
             ),
-            ("score the replies with the large judge", lessons("labelled"), self._label),
-            ("synthesize entailment pairs", lessons("entailment"), self._synthesize),
+            ("score the replies with the large judge", examples("labelled"), self._label),
+            ("synthesize entailment pairs", examples("entailment"), self._synthesize),
             ("distil the small judge", self.small.weights(0), self._distil),
         ]
         for number, (title, result, make) in enumerate(steps, start=1):
@@ -83,7 +138,7 @@ class Build:
         self.large.write_description()
         self.small.write_description()
 
-    def _draw_lessons(self) -> None:
+    def _draw_examples(self) -> None:
         corpora = self._sources.training_exchanges()
         corpora["assistant"] = exchanges(self._writer.assistant_dialogues(self._scaled(_ASSISTANT_DIALOGUES)))
         embedder = TransformerEmbedder(find_checkpoint(EMBEDDER), str(self.device))
@@ -95,37 +150,37 @@ class Build:
             replies = self._unit_vectors(embedder, [exchange.truths[0] for exchange in corpus])
             drawers[name] = Candidates(corpus, Lookalikes(corpus, last_turns, replies), Random(f"{self.seed} {name}"))
         for stage, (file, wrong_each, mix) in enumerate([("teacher", 2, TEACHER_MIX), ("drawn", 3, STUDENT_MIX)]):
-            lessons: list[Lesson] = []
+            examples: list[TrainingExample] = []
             for name, drawer in drawers.items():
-                lessons += drawer.draw(self._scaled(_HISTORIES[name][stage]), wrong_each, mix)
-            self.work.write(file, lessons)
+                examples += drawer.draw(self._scaled(_HISTORIES[name][stage]), wrong_each, mix)
+            self.work.write(file, examples)
 
     def _write_replies(self) -> None:
-        histories = [lesson.history for lesson in self.work.read("drawn") if lesson.kind == "true"]
+        histories = [example.history for example in self.work.read("drawn") if example.kind == "true"]
         histories = Random(self.seed).sample(histories, min(self._scaled(_WRITTEN_REPLIES), len(histories)))
         written = zip(histories, self._writer.chat_replies(histories), strict=True)
-        self.work.write("written", [Lesson(history, reply, "written") for history, reply in written if reply])
+        self.work.write("written", [TrainingExample(history, reply, "written") for history, reply in written if reply])
 
     def _train_teacher(self, index: int) -> None:
         weights = train_teacher(TEACHERS[index], self.work.read("teacher"), *self._rated, self.device, self.seed)
         save_differences(weights, self.large.weights(index))
 
     def _label(self) -> None:
-        lessons = self.work.read("drawn") + self.work.read("written")
-        panel = Panel(self.large, str(self.device), fast=self.device.type == "cuda")
-        logits, _ = panel.logits([(lesson.history, lesson.reply) for lesson in lessons])
-        self.work.write("labelled", with_scores(lessons, expit(logits[:, 0])))
+        examples = self.work.read("drawn") + self.work.read("written")
+        ensemble = Ensemble(self.large, str(self.device), fast=self.device.type == "cuda")
+        logits, _ = ensemble.logits([(example.history, example.reply) for example in examples])
+        self.work.write("labelled", with_scores(examples, expit(logits[:, 0])))
 
     def _synthesize(self) -> None:
         dialogues = [dialogue for corpus in self._sources.training.values() for dialogue in corpus]
         count = self._scaled(_ENTAILMENT_PAIRS)
         self.work.write(
-            "entailment", entailment_lessons(dialogues, count, self.seed, multinli=not self.permissive_only)
+            "entailment", entailment_examples(dialogues, count, self.seed, multinli=not self.permissive_only)
         )
 
     def _distil(self) -> None:
-        lessons = self.work.read("labelled") + self.work.read("entailment")
-        save_differences(train_student(STUDENT, lessons, *self._rated, self.device, self.seed), self.small.weights(0))
+        examples = self.work.read("labelled") + self.work.read("entailment")
+        save_differences(train_student(STUDENT, examples, *self._rated, self.device, self.seed), self.small.weights(0))
 
     @cached_property
     def _sources(self) -> Sources:
@@ -136,8 +191,8 @@ class Build:
         return Writer(self.device, self.seed)
 
     @cached_property
-    def _rated(self) -> tuple[list[Lesson], list[Lesson]]:
-        training, held_out = rated_lessons(self.share)
+    def _rated(self) -> tuple[list[TrainingExample], list[TrainingExample]]:
+        training, held_out = rated_examples(self.share)
         # The rated sets state no terms, and most of their text is DailyDialog's.
         return [] if self.permissive_only else training, held_out
 

@@ -3,13 +3,26 @@
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from dialogentail.datasets.corpora import CORPORA, NON_COMMERCIAL, load_corpus, load_dailydialog_pp
 from dialogentail.datasets.overlap import RatedTurns, turn_key
 from dialogentail.datasets.rated import FIT_SETS, REPORT_SETS, load_rated
 from dialogentail.dialogue import Dialogue
 from dialogentail.text import normalize
-from dialogentail.train.judge.lessons import Lesson
+
+
+class TrainingExample(NamedTuple):
+    """A reply after a history, both normalized, and what a judge should say of it.
+
+    `target` is a coherence from 0 to 1, or, where `kind` is an entailment label, unused.
+    """
+
+    history: tuple[str, ...]
+    reply: str
+    kind: str
+    target: float = 0.0
+
 
 _NEVER_LEARNED = (*REPORT_SETS, "decode")
 _ONE_DIALOGUE_IN, _ONE_RATED_CONTEXT_IN = 25, 5
@@ -71,11 +84,11 @@ class Sources:
         return by_corpus
 
 
-def rated_lessons(share: float = 1.0) -> tuple[list[Lesson], list[Lesson]]:
+def rated_examples(share: float = 1.0) -> tuple[list[TrainingExample], list[TrainingExample]]:
     """A `share` of the fit sets, rated from 0 to 1, as rows to learn from and rows held out. `kind` names the set."""
     report_turns = RatedTurns(_NEVER_LEARNED)
-    training: list[Lesson] = []
-    held_out: list[Lesson] = []
+    training: list[TrainingExample] = []
+    held_out: list[TrainingExample] = []
     for name in FIT_SETS:
         rated = load_rated(name)
         assert rated.scale is not None
@@ -85,12 +98,14 @@ def rated_lessons(share: float = 1.0) -> tuple[list[Lesson], list[Lesson]]:
                 continue
             side = held_out if _is_held_out(row.turns[-1], _ONE_RATED_CONTEXT_IN) else training
             side.append(
-                Lesson(_normalized(row.turns), normalize(row.response), name, (row.rating - low) / (high - low))
+                TrainingExample(
+                    _normalized(row.turns), normalize(row.response), name, (row.rating - low) / (high - low)
+                )
             )
     return _thinned(training, share), _thinned(held_out, share)
 
 
-def _thinned(rows: list[Lesson], share: float) -> list[Lesson]:
+def _thinned(rows: list[TrainingExample], share: float) -> list[TrainingExample]:
     return rows[:: min(round(1 / share), len(rows) // _FEWEST_RATED_ROWS)]
 
 
