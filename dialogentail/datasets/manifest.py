@@ -1,9 +1,13 @@
 """The address, size and hash of each file that can be downloaded, as listed in ``manifest.txt``."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
+
+TOOLKIT_BUCKET = "https://s3.ca-central-1.amazonaws.com/ehsk-research"
+"""Where the 2019 toolkit kept its data."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +43,20 @@ def _read_manifest() -> dict[str, RemoteFile]:
 
 MANIFEST = _read_manifest()
 """By path within the data folder."""
+
+
+def remote_files(folder: str, address: str, pins: Mapping[str, tuple[int, str] | None]) -> tuple[str, ...]:
+    """List files for download, and give their paths within the data folder, where `folder` mirrors `address`.
+
+    `pins` holds each file's size in bytes and SHA-256, where known. A file that has another name at its address is
+    written ``OURS=THEIRS``.
+    """
+    listed = {}
+    for names, pin in pins.items():
+        name, _, remote_name = names.partition("=")
+        listed[f"{folder}/{name}"] = RemoteFile(f"{address}/{remote_name or name}", *pin or ())
+    MANIFEST.update(listed)
+    return tuple(listed)
 
 
 def files_under(prefix: str) -> tuple[str, ...]:

@@ -30,8 +30,8 @@ def load_source(source: StrPath, options: ReadOptions, judgments: StrPath | None
         data = found if isinstance(found, RatedSet) else RatedSet(_stem(found), list(read_examples(found, options)))
     if judgments is None:
         return data
-    scale = RATED_SETS[str(judgments)].scale if judgments in _PAPER_SETS else None
-    return RatedSet(data.name, join_judgments(data.examples, _judgments_path(judgments)), scale)
+    aspect, scale = next(iter(RATED_SETS[str(judgments)].aspects.items())) if judgments in _PAPER_SETS else (None, None)
+    return RatedSet(data.name, join_judgments(data.examples, _judgments_path(judgments)), scale, aspect=aspect)
 
 
 def stream_source(source: StrPath, options: ReadOptions) -> Iterator[Example]:

@@ -9,6 +9,7 @@ import h5py
 import pytest
 
 from dialogentail.datasets import published, transfer
+from dialogentail.datasets.catalog import CATALOG
 from dialogentail.datasets.download import DownloadError, data_dir, fetch, fetch_url
 from dialogentail.datasets.manifest import MANIFEST
 from dialogentail.errors import InputError
@@ -25,7 +26,8 @@ def files_in(folder):
 def test_the_pins_agree_with_the_shared_manifest(shared):
     facts = json.loads((shared / "data/manifest.json").read_text())
     ours = {name: (file.url, file.size, file.sha256) for name, file in MANIFEST.items() if file.sha256 or name in facts}
-    assert len(ours) == 35
+    assert len(ours) == 76
+    assert set(ours) >= {path for name in ("mt-bench", "convai2") for path in CATALOG[name].files}
     assert ours == {name: (facts[name]["url"], facts[name]["bytes"], facts[name]["sha256"]) for name in ours}
 
 

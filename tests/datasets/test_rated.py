@@ -6,8 +6,17 @@ import pytest
 
 from dialogentail.datasets.corpora import load_corpus, load_dailydialog_pp
 from dialogentail.datasets.overlap import RatedTurns, turn_key
-from dialogentail.datasets.rated import FIT_SETS, PUBLISHED, REPORT_SETS, expand_set_names, load_rated
-from dialogentail.datasets.rated.fed import read_fed
+from dialogentail.datasets.rated import (
+    ALL_REPORT_SETS,
+    FIT_SETS,
+    PUBLISHED,
+    RATED_SETS,
+    REPORT_SETS,
+    expand_set_names,
+    load_rated,
+)
+from dialogentail.datasets.rated.chat import read_fed
+from dialogentail.errors import InputError
 
 
 @pytest.mark.parametrize(
@@ -37,6 +46,69 @@ def test_each_set_has_its_published_shape(public_data, name, rows, conversations
     assert (min(ratings), max(ratings)) == data.scale
     assert all(example.turns and all(example.turns) for example in data.examples)
     assert (data.binary, data.model_labelled) == (name in ("decode", "dnli"), False)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "units", "conversations"),
+    [
+        ("abc-eval", "graded", 1634, 108),
+        ("dbdc3-eval", "graded", 2000, 200),
+        ("crsarena", "graded", 2230, 466),
+        ("helpsteer", "graded", 500, 139),
+        ("mt-bench", "pairs", 872, 79),
+        ("llmbar", "pairs", 419, 418),
+        ("fed-dialogue", "conversations", 125, 125),
+        ("crsarena-dialogue", "conversations", 467, 467),
+        ("dbdc3-dev", "graded", 4150, 415),
+        ("halie", "binary", 2063, 189),
+        ("oasst1", "graded", 1209, 188),
+        ("tulu", "graded", 1288, 332),
+        ("tulu-pairs", "pairs", 636, 311),
+        ("pandalm", "pairs", 836, 153),
+        ("hh-helpful", "pairs", 498, 498),
+        ("ieval", "conversations", 1920, 1920),
+    ],
+)
+def test_each_of_todays_sets_has_its_published_shape(public_data, name, kind, units, conversations):
+    data = load_rated(name)
+    rated = {"pairs": data.pairs, "conversations": data.conversations}.get(kind, data.examples.copy)()
+    assert (data.kind, len(rated), len(data.conversations())) == (kind, units, conversations)
+    ratings = [rating for example in data.examples for rating in example.ratings]
+    assert (min(ratings), max(ratings)) == data.scale
+    assert all(example.turns and all(example.turns) for example in data.examples)
+    assert {turn.role for example in data.examples for turn in example.history} <= {"user", "assistant"}
+    assert fmean(example.history[-1].role == "user" for example in data.examples) > 0.95
+    if kind == "pairs":
+        assert {(good.rating, bad.rating, good.turns[-1] == bad.turns[-1]) for good, bad in rated} == {(1, 0, True)}
+    if kind == "conversations":
+        assert all(len({turn.ratings for turn in turns}) == 1 for turns in rated)
+
+
+@pytest.mark.parametrize(("name", "share"), [("mt-bench", 0.69), ("llmbar", 0.27)])
+def test_the_longer_reply_wins_one_set_of_pairs_and_loses_the_other(public_data, name, share):
+    leads = [len(good.response) - len(bad.response) for good, bad in load_rated(name).pairs()]
+    assert fmean((lead > 0) + (lead == 0) / 2 for lead in leads) == pytest.approx(share, abs=0.005)
+
+
+def test_abc_eval_is_rated_by_peoples_worst_verdict(public_data):
+    chats = json.loads((public_data / RATED_SETS["abc-eval"].files[0]).read_text())
+    faults = ("irrelevant", "ignore", "self contradiction", "partner contradiction", "redundant")
+    votes = [max(sum(turn["behaviors"][f]["human"]) for f in faults) for chat in chats.values() for turn in chat]
+    assert [example.rating for example in load_rated("abc-eval").examples] == [1 - count / 2 for count in votes]
+
+
+@pytest.mark.parametrize("name", ["usr-personachat", "fed-turn", "fed-dialogue", "crsarena", "zhao-dailydialog"])
+def test_each_aspect_has_its_own_ratings_and_scale(public_data, name):
+    sets = [load_rated(name, aspect) for aspect in RATED_SETS[name].aspects]
+    assert sets[0] == load_rated(name)
+    ratings = [tuple(rating for example in data.examples for rating in example.ratings) for data in sets]
+    assert len(set(ratings)) == len(sets)
+    assert [(min(each), max(each)) for each in ratings] == [data.scale for data in sets]
+
+
+def test_an_aspect_that_a_set_lacks_is_refused_before_any_download():
+    with pytest.raises(InputError, match=r"not rated for 'funny'\. Choose from overall, natural, maintains_context"):
+        load_rated("usr-personachat", "funny")
 
 
 @pytest.mark.parametrize("corpus", ["convai2", "dailydialog", "empathetic"])
@@ -123,3 +195,11 @@ def test_spelling_does_not_hide_a_shared_turn():
 def test_about_a_quarter_of_convai2_overlaps_the_report_sets(public_data):
     rated = RatedTurns(REPORT_SETS)
     assert 250 < sum(rated.shares_turn(dialogue.turns) for dialogue in load_corpus("convai2")) < 280
+
+
+def test_the_overlap_rule_covers_every_kind_of_report_set(public_data):
+    names = ("mt-bench", "fed-dialogue", "helpsteer")
+    assert set(names) < set(ALL_REPORT_SETS)
+    rated = RatedTurns(names)
+    assert all(rated.overlaps(load_rated(name).examples[-1]) for name in names)
+    assert not any(map(rated.overlaps, load_rated("demo").examples))

@@ -1,105 +1,77 @@
-"""The named sets of rated responses."""
+"""The named sets of rated responses, and their groups. Each set's files and reader stand beside its entry."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path, PurePosixPath
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from dialogentail.datasets.download import fetch
-from dialogentail.datasets.manifest import files_under
-from dialogentail.datasets.rated.decode import read_decode
-from dialogentail.datasets.rated.demo import load_demo
-from dialogentail.datasets.rated.dnli import read_dnli_candidates
-from dialogentail.datasets.rated.dstc10 import read_dstc10
-from dialogentail.datasets.rated.fed import read_fed
-from dialogentail.datasets.rated.grade import read_grade
-from dialogentail.datasets.rated.gupta import read_gupta
-from dialogentail.datasets.rated.paper import load_paper_set, paper_files
-from dialogentail.datasets.rated.predictive_engage import read_predictive_engage
-from dialogentail.datasets.rated.usr import read_usr
+from dialogentail.datasets.rated import assistants, chat, consistency, paper, preferences
+from dialogentail.datasets.rated.source import Kind as Kind
+from dialogentail.datasets.rated.source import RatedSet as RatedSet
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
 
-Scale = tuple[float, float]
-
-
-@dataclass(frozen=True, slots=True)
-class RatedSet:
-    """Examples and what is known of their ratings. `scale` is None for a user's file, which does not state one.
-
-    The ratings of a `binary` set are 1 for consistent and 0 for a contradiction.
-    """
-
-    name: str
-    examples: list[Example]
-    scale: Scale | None = None
-    model_labelled: bool = False
-    binary: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class RatedSource:
-    """Where a named set lives and how to read it. Report sets are never trained, fitted or chosen on."""
-
-    use: Literal["report", "fit", "paper", "demo"]
-    credit: str
-    scale: Scale
-    files: tuple[str, ...]
-    load: Callable[[], Iterable[Example]]
-    read: Callable[[Path], Iterable[Example]] | None = None  # where each of the files can be read alone
-
-    @property
-    def binary(self) -> bool:
-        return self.scale == (0, 1)
-
-
-def _source(
-    use: Literal["report", "fit"], credit: str, scale: Scale, prefix: str, read: Callable[[Path], Iterable[Example]]
-) -> RatedSource:
-    paths = files_under(prefix)
-    return RatedSource(use, credit, scale, paths, lambda: [row for path in paths for row in read(fetch(path))], read)
-
-
-def _grade(corpus: str) -> RatedSource:
-    judgments, references = "rated/grade/human_judgement.json", files_under(f"rated/grade/eval_data/{corpus}/")
-
-    def load() -> Iterable[Example]:
-        return read_grade(
-            fetch(judgments), corpus, {PurePosixPath(path).parent.name: fetch(path) for path in references}
-        )
-
-    return RatedSource("report", "Huang et al. 2020", (1, 5), (judgments, *references), load)
-
-
-def _paper(corpus: str) -> RatedSource:
-    return RatedSource("paper", "Dziri et al. 2019", (0, 3), paper_files(corpus), partial(load_paper_set, corpus))
-
-
-_USR, _ZHAO, _GUPTA = "Mehri and Eskenazi 2020", "Zhao, Lala and Kawahara 2020", "Gupta et al. 2019"
-_read_zhao, _read_gupta = partial(read_dstc10, quality="appropriateness"), partial(read_dstc10, quality="overall")
-
 RATED_SETS = {
-    "usr-personachat": _source("report", _USR, (1, 5), "rated/usr/pc_", read_usr),
-    "usr-topicalchat": _source("report", _USR, (1, 5), "rated/usr/tc_", read_usr),
-    "fed-turn": _source("report", _USR, (0, 4), "rated/fed/", read_fed),
-    "grade-convai2": _grade("convai2"),
-    "grade-dailydialog": _grade("dailydialog"),
-    "grade-empathetic": _grade("empatheticdialogues"),
-    "zhao-dailydialog": _source("fit", _ZHAO, (1, 5), "rated/dstc10/dailydialog-zhao", _read_zhao),
-    "zhao-personachat": _source("fit", _ZHAO, (1, 5), "rated/dstc10/persona-zhao", _read_zhao),
-    "gupta-dailydialog": _source("fit", _GUPTA, (1, 5), "rated/dstc10/dailydialog-gupta", _read_gupta),
-    "predictive-engage": _source("fit", "Ghazarian et al. 2020", (1, 5), "rated/predictive-", read_predictive_engage),
-    "decode": _source("report", "Nie et al. 2021", (0, 1), "consistency/decode/", read_decode),
-    "dnli": _source("fit", "Welleck et al. 2019", (0, 1), "consistency/dnli/", read_dnli_candidates),
-    "reddit": _paper("reddit"),
-    "opensubtitles": _paper("opensubtitles"),
-    "demo": RatedSource("demo", "model-written and model-labelled", (0, 3), (), load_demo),
+    "usr-personachat": chat.USR_PERSONACHAT,
+    "usr-topicalchat": chat.USR_TOPICALCHAT,
+    "fed-turn": chat.FED_TURN,
+    "grade-convai2": chat.GRADE_CONVAI2,
+    "grade-dailydialog": chat.GRADE_DAILYDIALOG,
+    "grade-empathetic": chat.GRADE_EMPATHETIC,
+    "zhao-dailydialog": chat.ZHAO_DAILYDIALOG,
+    "zhao-personachat": chat.ZHAO_PERSONACHAT,
+    "gupta-dailydialog": chat.GUPTA_DAILYDIALOG,
+    "predictive-engage": chat.PREDICTIVE_ENGAGE,
+    "decode": consistency.DECODE,
+    "dnli": consistency.DNLI,
+    "abc-eval": assistants.ABC_EVAL,
+    "dbdc3-eval": assistants.DBDC3_EVAL,
+    "crsarena": assistants.CRSARENA,
+    "helpsteer": assistants.HELPSTEER,
+    "mt-bench": preferences.MT_BENCH,
+    "llmbar": preferences.LLMBAR,
+    "fed-dialogue": chat.FED_DIALOGUE,
+    "crsarena-dialogue": assistants.CRSARENA_DIALOGUE,
+    "dbdc3-dev": assistants.DBDC3_DEV,
+    "halie": assistants.HALIE,
+    "oasst1": assistants.OASST1,
+    "tulu": preferences.TULU,
+    "tulu-pairs": preferences.TULU_PAIRS,
+    "pandalm": preferences.PANDALM,
+    "hh-helpful": preferences.HH_HELPFUL,
+    "ieval": assistants.IEVAL,
+    "reddit": paper.REDDIT,
+    "opensubtitles": paper.OPENSUBTITLES,
+    "demo": paper.DEMO,
 }
 
-# The sets rated for coherence; decode and dnli are rated for consistency, and are asked for by name.
-REPORT_SETS = tuple(name for name, source in RATED_SETS.items() if source.use == "report" and not source.binary)
-FIT_SETS = tuple(name for name, source in RATED_SETS.items() if source.use == "fit" and not source.binary)
+# Spelt out, because a group's mean is quoted and compared: a new set must not join one unnoticed.
+REPORT_SETS = (
+    "usr-personachat",
+    "usr-topicalchat",
+    "fed-turn",
+    "grade-convai2",
+    "grade-dailydialog",
+    "grade-empathetic",
+)
+FIT_SETS = ("zhao-dailydialog", "zhao-personachat", "gupta-dailydialog", "predictive-engage")
+TODAY_SETS = (
+    "abc-eval",
+    "dbdc3-eval",
+    "crsarena",
+    "helpsteer",
+    "mt-bench",
+    "llmbar",
+    "fed-dialogue",
+    "crsarena-dialogue",
+)
+TODAY_FIT_SETS = ("dbdc3-dev", "halie", "oasst1", "tulu", "tulu-pairs", "pandalm", "hh-helpful", "ieval")
+
+GROUPS = {"report": REPORT_SETS, "fit": FIT_SETS, "today": TODAY_SETS, "today-fit": TODAY_FIT_SETS}
+"""The names that stand for several sets, in every command."""
+
+ALL_REPORT_SETS = tuple(name for name, source in RATED_SETS.items() if source.use == "report")
+"""Every set that nothing is trained, fitted or chosen on."""
 
 PUBLISHED = {
     metric: dict(zip(REPORT_SETS, correlations, strict=True))
@@ -114,32 +86,58 @@ PUBLISHED = {
 """Spearman correlations on the report sets, from the one harness of Yeh, Eskenazi and Mehri (2021)."""
 
 
-def load_rated(name: str) -> RatedSet:
-    """A named set, downloaded first if need be. Its rows are numbered from 0."""
+def load_rated(name: str, aspect: str | None = None) -> RatedSet:
+    """A named set, downloaded first if need be, with the ratings for `aspect`. Its rows are numbered from 0."""
     if name not in RATED_SETS:
         raise InputError(f"there is no rated set named {name!r}", remedy=f"Choose from {', '.join(RATED_SETS)}")
-    return _rated_set(name, RATED_SETS[name].load())
+    source, rated = RATED_SETS[name], _aspect_in_file(name, aspect)
+    return _read(name, rated, [fetch(path, source.checks.get(path)) for path in source.files])
 
 
-def read_published(relative_path: str, copy: Path) -> RatedSet | None:
-    """The rows in `copy`, a copy of a file of the manifest, or None if that file belongs to no rated set."""
-    if relative_path.startswith("rated/gupta/"):
-        return _rated_set("gupta-dailydialog", read_gupta(copy))
+def read_published(relative_path: str, copy: Path, aspect: str | None = None) -> RatedSet | None:
+    """The rows in `copy`, a copy of a file of the manifest, or None if that file belongs to no rated set.
+
+    A file that holds several sets, as FED's does, gives the first of them.
+    """
+    if relative_path == chat.GUPTA_CSV:
+        return _rated_set("gupta-dailydialog", _aspect_in_file("gupta-dailydialog", aspect), chat.read_gupta_csv(copy))
     owners = [name for name, source in RATED_SETS.items() if relative_path in source.files]
     if not owners:
         return None
-    if read := RATED_SETS[owners[0]].read:
-        return _rated_set(owners[0], read(copy))
-    raise InputError("this is one of several files of a set", remedy=f"Name the set: {' or '.join(owners)}", path=copy)
+    if RATED_SETS[owners[0]].together:
+        remedy = f"Name the set: {' or '.join(owners)}"
+        raise InputError("this is one of several files of a set", remedy=remedy, path=copy)
+    return _read(owners[0], _aspect_in_file(owners[0], aspect), [copy])
 
 
-def _rated_set(name: str, examples: Iterable[Example]) -> RatedSet:
+def aspect_name(aspect: str) -> str:
+    """An aspect as users type it: ``maintains_context`` for USR's ``Maintains Context``."""
+    return "_".join(aspect.lower().replace("-", " ").split())
+
+
+def _aspect_in_file(name: str, aspect: str | None) -> str:
+    rated = {aspect_name(each): each for each in RATED_SETS[name].aspects}
+    if aspect is None:
+        return next(iter(rated.values()))
+    if aspect_name(aspect) not in rated:
+        raise InputError(f"{name} is not rated for {aspect!r}", remedy=f"Choose from {', '.join(rated)}")
+    return rated[aspect_name(aspect)]
+
+
+def _read(name: str, aspect: str, paths: Sequence[Path]) -> RatedSet:
+    source = RATED_SETS[name]
+    choice = {"aspect": aspect} if len(source.aspects) > 1 else {}
+    parts = [paths] if source.together else [[path] for path in paths]
+    return _rated_set(name, aspect, (row for files in parts for row in source.read(*files, **choice)))
+
+
+def _rated_set(name: str, aspect: str, examples: Iterable[Example]) -> RatedSet:
     source = RATED_SETS[name]
     numbered = [replace(example, id=row) for row, example in enumerate(examples)]
-    return RatedSet(name, numbered, source.scale, model_labelled=source.use == "demo", binary=source.binary)
+    return RatedSet(name, numbered, source.aspects[aspect], source.use == "demo", source.kind, aspect_name(aspect))
 
 
 def expand_set_names(names: Iterable[str]) -> list[str]:
     """`names` without repeats, with ``report`` and ``fit`` replaced by every set of that kind."""
-    kinds = {use: [name for name, source in RATED_SETS.items() if source.use == use] for use in ("report", "fit")}
-    return list(dict.fromkeys(member for name in names for member in kinds.get(name, [name])))
+    groups = GROUPS | {"report": (*REPORT_SETS, "decode"), "fit": (*FIT_SETS, "dnli")}
+    return list(dict.fromkeys(member for name in names for member in groups.get(name, [name])))
