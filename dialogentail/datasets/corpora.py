@@ -9,10 +9,13 @@ from dialogentail.datasets.manifest import files_under
 from dialogentail.dialogue import Dialogue
 from dialogentail.errors import InputError
 from dialogentail.formats.convai import read_convai
-from dialogentail.formats.corpora.dailydialog import read_dailydialog
-from dialogentail.formats.corpora.dailydialog_pp import ContextReplies, read_dailydialog_pp
-from dialogentail.formats.corpora.empathetic import read_empathetic
-from dialogentail.formats.corpora.topical_chat import read_topical_chat
+from dialogentail.formats.corpora import (
+    ContextReplies,
+    read_dailydialog,
+    read_dailydialog_pp,
+    read_empathetic,
+    read_topical_chat,
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,8 @@ from typing import IO
 
 from dialogentail.errors import InputError
 from dialogentail.formats.files import StrPath
-from dialogentail.formats.limits import MAX_UNPACKED_BYTES
+
+MAX_UNPACKED_BYTES = 8 * 2**30
 
 _DAMAGE = (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError)
 _BLOCK = 1 << 20

@@ -10,6 +10,7 @@ import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
@@ -18,11 +19,14 @@ import platformdirs
 
 from dialogentail.errors import InputError
 from dialogentail.formats.encoding import choose_codec
-from dialogentail.formats.limits import MAX_DOCUMENT_BYTES, MAX_LINE_LENGTH
 
 logger = logging.getLogger(__name__)
 
 StrPath = str | os.PathLike[str]
+
+# Limits are far above real use, so that only a damaged or hostile file meets them.
+MAX_LINE_LENGTH = 10_000_000  # characters in a line, a table cell or a JSON record
+MAX_DOCUMENT_BYTES = 2**30  # what has to be held in memory whole: a workbook, a pickle, a JSON document
 
 _HEAD_BYTES = 2**16
 
@@ -115,6 +119,30 @@ def read_whole(stream: BinaryIO, name: str) -> bytes:
             cause = f"is larger than the limit of {MAX_DOCUMENT_BYTES:,} bytes for a file that is read whole"
             raise InputError(cause, remedy="Split it, or save it as JSON lines", path=name)
     return whole.getvalue()
+
+
+@dataclass
+class BadRows:
+    """The bad rows of the file called `name`. `advice` follows the remedy of one that stops the run."""
+
+    name: str
+    skip: bool = False
+    advice: str = ""
+    count: int = 0
+
+    def report(self, error: InputError, line: int) -> None:
+        """Raise `error` with its place filled in or, when skipping, list it."""
+        if not self.skip:
+            remedy = ". ".join(filter(None, (error.remedy, self.advice)))
+            raise InputError(error.cause, remedy=remedy, path=self.name, line=line) from None
+        self.count += 1
+        logger.warning("skipped %s", InputError(error.cause, path=self.name, line=line))
+
+    def summarize(self, *, any_kept: bool) -> None:
+        if self.count and not any_kept:
+            raise InputError(f"no row could be read ({self.count:,} skipped)", remedy="See above", path=self.name)
+        if self.count:
+            logger.warning("%s: skipped %s bad row%s.", self.name, f"{self.count:,}", "s" * (self.count > 1))
 
 
 def cache_dir() -> Path:

@@ -6,10 +6,18 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 from dialogentail.errors import InputError
-from dialogentail.formats.bad_rows import BadRows
-from dialogentail.formats.files import StrPath, display_name, open_text, read_lines
-from dialogentail.formats.limits import MAX_DOCUMENT_BYTES, MAX_JSON_DEPTH, MAX_LINE_LENGTH
+from dialogentail.formats.files import (
+    MAX_DOCUMENT_BYTES,
+    MAX_LINE_LENGTH,
+    BadRows,
+    StrPath,
+    display_name,
+    open_text,
+    read_lines,
+)
 from dialogentail.text import whole_characters
+
+MAX_JSON_DEPTH = 100
 
 _DECODER = json.JSONDecoder()
 _SPACE = re.compile(r"[\s\ufeff]*")

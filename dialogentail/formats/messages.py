@@ -11,10 +11,10 @@ from typing import Any
 from dialogentail.dialogue import Turn
 from dialogentail.errors import InputError
 from dialogentail.formats.columns import Columns, match_columns, plain_name
-from dialogentail.formats.limits import MAX_TURNS
 from dialogentail.formats.values import Notation, as_text, is_list, unpack
 
 USER, ASSISTANT = "user", "assistant"
+MAX_TURNS = 10_000
 
 _ROLES: Mapping[str, str | None] = {
     **dict.fromkeys(["user", "human", "customer", "client", "prompter"], USER),

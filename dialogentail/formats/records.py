@@ -9,12 +9,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from dialogentail.errors import InputError
-from dialogentail.formats.bad_rows import BadRows
 from dialogentail.formats.encoding import decode_head
-from dialogentail.formats.files import decoded, format_suffix
+from dialogentail.formats.files import BadRows, decoded, format_suffix
 from dialogentail.formats.json_files import json_records
-from dialogentail.formats.tables.delimited import find_header
-from dialogentail.formats.tables.reading import OLD_EXCEL_MAGIC, PARQUET_MAGIC, ZIP_MAGIC, HeaderTest, Table, open_table
+from dialogentail.formats.tables import (
+    OLD_EXCEL_MAGIC,
+    PARQUET_MAGIC,
+    ZIP_MAGIC,
+    HeaderTest,
+    Table,
+    find_header,
+    open_table,
+)
 
 _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*([{\[]|"[^"\n]*"\s*,)|\[\s*\]\s*\Z)')
 _COLUMN_NAME = re.compile(r"\w*( \w+){0,2}")

@@ -12,7 +12,7 @@ from dialogentail.datasets.corpora import CORPORA, load_corpus
 from dialogentail.datasets.overlap import RatedTurns, turn_key
 from dialogentail.dialogue import Dialogue, Label
 from dialogentail.errors import InputError
-from dialogentail.formats.corpora.detect import read_dialogues
+from dialogentail.formats.corpora import read_dialogues
 from dialogentail.formats.examples import ReadOptions
 from dialogentail.formats.nli import write_nli_pairs
 from dialogentail.synthesis.inferconvai import Recipe, synthesize_pairs

@@ -9,8 +9,7 @@ import pytest
 
 from dialogentail.errors import InputError
 from dialogentail.formats.examples import ReadOptions, read_examples
-from dialogentail.formats.files import atomic_folder, atomic_path, cache_dir, read_lines, write_text
-from dialogentail.formats.limits import MAX_LINE_LENGTH
+from dialogentail.formats.files import MAX_LINE_LENGTH, atomic_folder, atomic_path, cache_dir, read_lines, write_text
 
 LINES = ["It’s a café…", "", "CAFÉ’S “naïve” €5"]
 

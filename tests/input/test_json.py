@@ -7,8 +7,9 @@ import pytest
 from dialogentail.dialogue import Turn
 from dialogentail.errors import InputError
 from dialogentail.formats.examples import example_from_record
-from dialogentail.formats.json_files import read_json, read_json_lines
-from dialogentail.formats.limits import MAX_JSON_DEPTH, MAX_LINE_LENGTH, MAX_TURNS
+from dialogentail.formats.files import MAX_LINE_LENGTH
+from dialogentail.formats.json_files import MAX_JSON_DEPTH, read_json, read_json_lines
+from dialogentail.formats.messages import MAX_TURNS
 
 ROW = {"history": ["hi"], "response": "hello"}
 LINE = json.dumps(ROW) + "\n"

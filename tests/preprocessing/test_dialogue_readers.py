@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from dialogentail import ConvAIReader, SwagReader
 from dialogentail.errors import InputError
-from dialogentail.formats.corpora.detect import read_dialogues
+from dialogentail.formats.corpora import read_dialogues
 from dialogentail.formats.examples import ReadOptions
 
 TURNS = [("hi, you", "hello", "all well?"), ("bye", "see you")]

@@ -8,14 +8,13 @@ from typing import Any
 
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
-from dialogentail.formats.bad_rows import BadRows
 from dialogentail.formats.columns import plain_name, unknown_choices
 from dialogentail.formats.examples.chat_logs import conversation_examples
 from dialogentail.formats.examples.fields import Conventions, Record, response_example
 from dialogentail.formats.examples.layouts import Layout, Layouts, no_such_column
 from dialogentail.formats.examples.options import DEFAULT_OPTIONS, ReadOptions
 from dialogentail.formats.examples.turn_tables import turn_table_examples
-from dialogentail.formats.files import StrPath, decoded, display_name, numbered_lines, open_binary
+from dialogentail.formats.files import BadRows, StrPath, decoded, display_name, numbered_lines, open_binary
 from dialogentail.formats.records import Records, holds_records, open_records, seems_to_hold_records
 from dialogentail.formats.response_file import parse_samples, sample_examples
 from dialogentail.formats.values import Notation

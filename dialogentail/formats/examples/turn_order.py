@@ -11,7 +11,7 @@ from dialogentail.dialogue import Turn
 from dialogentail.errors import InputError
 from dialogentail.formats.columns import Columns, plain_name
 from dialogentail.formats.examples.fields import Details, Record
-from dialogentail.formats.limits import MAX_TURNS
+from dialogentail.formats.messages import MAX_TURNS
 
 _ORDER_HINTS = ("turnid", "timestamp", "createdat", "sentat")
 

@@ -10,14 +10,13 @@ from operator import itemgetter
 
 from dialogentail.dialogue import Example, Turn
 from dialogentail.errors import InputError
-from dialogentail.formats.bad_rows import BadRows
 from dialogentail.formats.columns import Columns
 from dialogentail.formats.examples.chat_logs import Message, assistant_examples, read_message
 from dialogentail.formats.examples.fields import Conventions, Details, Record, read_details, response_example
 from dialogentail.formats.examples.layouts import Layout
 from dialogentail.formats.examples.turn_order import TurnRow, by_system, in_order, placed
-from dialogentail.formats.limits import MAX_TURNS
-from dialogentail.formats.messages import ASSISTANT, USER, check_turn_count
+from dialogentail.formats.files import BadRows
+from dialogentail.formats.messages import ASSISTANT, MAX_TURNS, USER, check_turn_count
 from dialogentail.formats.values import as_name
 
 logger = logging.getLogger(__name__)

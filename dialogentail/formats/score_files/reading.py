@@ -6,8 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from dialogentail.errors import InputError
-from dialogentail.formats.bad_rows import BadRows
-from dialogentail.formats.files import StrPath, display_name, open_binary
+from dialogentail.formats.files import BadRows, StrPath, display_name, open_binary
 from dialogentail.formats.json_files import parse_json
 from dialogentail.formats.records import open_records
 from dialogentail.formats.score_files.cells import (

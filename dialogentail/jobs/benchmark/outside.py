@@ -8,9 +8,8 @@ import numpy as np
 
 from dialogentail.datasets.rated import RATED_SETS, RatedSet
 from dialogentail.errors import InputError
-from dialogentail.formats.bad_rows import BadRows
 from dialogentail.formats.columns import plain_name
-from dialogentail.formats.files import StrPath, display_name, open_binary
+from dialogentail.formats.files import BadRows, StrPath, display_name, open_binary
 from dialogentail.formats.records import open_records
 from dialogentail.formats.values import Notation, as_id, as_name, as_ratings
 from dialogentail.stats.bootstrap import Floats

@@ -13,8 +13,8 @@ import openpyxl
 from openpyxl.utils.escape import unescape
 
 from dialogentail.errors import InputError
-from dialogentail.formats.limits import MAX_DOCUMENT_BYTES
-from dialogentail.formats.tables.delimited import HEADER_WITHIN
+from dialogentail.formats.files import MAX_DOCUMENT_BYTES
+from dialogentail.formats.tables import HEADER_WITHIN
 
 Row = tuple[int, list[str]]
 

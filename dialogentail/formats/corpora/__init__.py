@@ -1,1 +1,0 @@
-"""Readers of whole dialogues, one layout a file."""
