@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     listing = actions.add_parser("list", help="show each name, and whether its files are here")
     listing.add_argument("--json", action="store_true", help="print JSON, with each file's path and address")
     download = actions.add_parser("download", help="download what is missing, and check what is here")
-    download.add_argument("names", nargs="+", metavar="NAME", help="from the list; `report` and `fit` name several")
+    download.add_argument("names", nargs="+", metavar="NAME", help="a name or a group from the list")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -43,6 +43,7 @@ def _download(names: list[str]) -> int:
 def _as_table() -> str:
     from dialogentail.datasets.catalog import CATALOG
     from dialogentail.datasets.download import data_dir
+    from dialogentail.datasets.rated import GROUPS
     from dialogentail.report.tables import format_table
 
     rows = [
@@ -55,7 +56,9 @@ def _as_table() -> str:
         )
         for name, entry in CATALOG.items()
     ]
-    return f"{format_table(rows, ('name', 'kind', 'MB', 'here', 'credit'))}\n\nData folder: {data_dir()}"
+    table = format_table(rows, ("name", "kind", "MB", "here", "credit"))
+    groups = "".join(f"  {group}: {', '.join(names)}\n" for group, names in GROUPS.items())
+    return f"{table}\n\nGroups:\n{groups}\nData folder: {data_dir()}"
 
 
 def _as_json() -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from dialogentail.cli.input_flags import add_input_flags, read_options
 from dialogentail.cli.parser import comma_separated, non_negative_int, positive_int, proportion
 from dialogentail.datasets.corpora import CORPORA
-from dialogentail.datasets.rated import expand_set_names
+from dialogentail.datasets.rated import with_consistency_sets
 from dialogentail.dialogue import LABELS, Label
 from dialogentail.errors import InputError
 from dialogentail.synthesis.inferconvai import Recipe
@@ -48,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="SET",
-        help="drop dialogues that share a turn with these rated sets; `report` and `fit` name all of their kind",
+        help="drop dialogues that share a turn with these rated sets or groups (report, fit, today, today-fit)",
     )
     add("--json", action="store_true", help="print the files and label counts as JSON")
 
@@ -83,7 +83,7 @@ def run(args: argparse.Namespace) -> int:
         seed=args.seed,
         output_dir=args.output_dir,
         validation_share=args.split,
-        exclude=expand_set_names(name for names in args.exclude for name in names),
+        exclude=with_consistency_sets([name for names in args.exclude for name in names], "excluded"),
         mnli=_mix_in(args, "mnli"),
         dnli=_mix_in(args, "dnli"),
     )

@@ -1,6 +1,6 @@
 """Everything that can be downloaded, by the name that users type."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,7 +8,7 @@ from dialogentail.datasets import published
 from dialogentail.datasets.corpora import CORPORA, DAILYDIALOG_PP_FILES, load_corpus, load_dailydialog_pp
 from dialogentail.datasets.download import data_dir, fetch
 from dialogentail.datasets.manifest import MANIFEST
-from dialogentail.datasets.rated import RATED_SETS, expand_set_names, load_rated
+from dialogentail.datasets.rated import GROUPS, RATED_SETS, load_rated, with_consistency_sets
 from dialogentail.errors import InputError
 
 _TAXINLI = "nli/taxinli10k.tsv"
@@ -68,12 +68,10 @@ CATALOG = {
 }
 
 
-def select(names: Iterable[str]) -> dict[str, Entry]:
-    """The entries that `names` mean; ``report`` and ``fit`` mean every rated set of that kind."""
-    chosen = expand_set_names(names)
+def select(names: Sequence[str]) -> dict[str, Entry]:
+    """The entries that `names` mean, be they names of entries or of groups of rated sets."""
+    chosen = with_consistency_sets(names, "fetched")
     for name in chosen:
         if name not in CATALOG:
-            raise InputError(
-                f"there is no data named {name!r}", remedy=f"Choose from report, fit, {', '.join(CATALOG)}"
-            )
+            raise InputError(f"there is no data named {name!r}", remedy=f"Choose from {', '.join([*GROUPS, *CATALOG])}")
     return {name: CATALOG[name] for name in chosen}

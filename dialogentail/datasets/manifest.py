@@ -18,11 +18,16 @@ class RemoteFile:
 
     def fault(self, path: Path) -> str | None:
         """How the file at `path` differs from what is known of this one, as a predicate."""
+        if (fault := self.size_fault(path)) or not self.sha256:
+            return fault
+        with path.open("rb") as file:
+            same = hashlib.file_digest(file, "sha256").hexdigest() == self.sha256
+        return None if same else f"does not have the SHA-256 {self.sha256}"
+
+    def size_fault(self, path: Path) -> str | None:
         size = path.stat().st_size
         if self.size is not None and size != self.size:
             return f"has {size:,} bytes, not {self.size:,}"
-        if self.sha256 and hashlib.sha256(path.read_bytes()).hexdigest() != self.sha256:
-            return f"does not have the SHA-256 {self.sha256}"
         return None if size else "is empty"
 
 

@@ -1,14 +1,16 @@
 import gzip
 import io
 import json
+import logging
 import re
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import h5py
+import pooch
 import pytest
 
-from dialogentail.datasets import published, transfer
+from dialogentail.datasets import download, published
 from dialogentail.datasets.catalog import CATALOG
 from dialogentail.datasets.download import DownloadError, data_dir, fetch, fetch_url
 from dialogentail.datasets.manifest import MANIFEST
@@ -39,6 +41,34 @@ def test_a_file_is_downloaded_once(server):
     assert server.answers == [200]
 
 
+def test_a_download_is_quiet_and_may_be_read_by_whoever_may_read_any_new_file(server, tmp_path):
+    server.serve(NAME, BODY)
+    (tmp_path / "new").touch()
+    assert fetch(NAME).stat().st_mode == (tmp_path / "new").stat().st_mode
+    assert not pooch.get_logger().isEnabledFor(logging.INFO)
+
+
+def test_a_redirect_is_followed(server):
+    server.serve(NAME, b"", status=302, headers={"Location": server.serve("moved", BODY)})
+    server.pin(NAME, BODY)
+    assert fetch(NAME).read_bytes() == BODY
+
+
+def test_a_slow_transfer_outlasts_the_wait_for_an_answer(server, monkeypatch):
+    monkeypatch.setattr(download, "ANSWER_SECONDS", 0.3)
+    monkeypatch.setattr(download, "STALL_SECONDS", 0.6)
+    server.serve(NAME, BODY, sent=500, hangs="after")
+    with pytest.raises(DownloadError, match="cut short"):
+        fetch(NAME)
+
+
+@pytest.mark.parametrize("name", ["reddit", "inferconvai"])
+def test_the_2019_toolkits_files_are_said_to_be_reported_broken(name):
+    with pytest.raises(DownloadError, match="own users report its files on S3 as broken") as caught:
+        CATALOG[name].download()
+    assert f"put it at {data_dir() / CATALOG[name].files[0]}" in str(caught.value)
+
+
 def test_simultaneous_downloads_leave_one_whole_file(server):
     server.serve(NAME, BODY)
     server.pin(NAME, BODY)
@@ -65,7 +95,7 @@ def test_simultaneous_downloads_leave_one_whole_file(server):
 )
 def test_a_failure_names_the_address_and_the_place_and_leaves_nothing(server, monkeypatch, body, behaviour, cause):
     if "hangs" in behaviour:
-        monkeypatch.setattr(transfer, "ANSWER_SECONDS" if behaviour["hangs"] == "before" else "STALL_SECONDS", 0.5)
+        monkeypatch.setattr(download, "ANSWER_SECONDS" if behaviour["hangs"] == "before" else "STALL_SECONDS", 0.5)
     url = server.serve(NAME, body, **behaviour)
     server.pin(NAME, BODY)
     with pytest.raises(DownloadError, match=cause) as caught:
@@ -132,7 +162,7 @@ def test_a_file_put_by_hand_where_the_error_says_is_used(server):
     with pytest.raises(DownloadError, match="cannot be reached") as caught:
         fetch_url(server.url("log.txt"))
     place = cache_dir().joinpath(caught.value.remedy.partition("put it at ")[2])
-    place.parent.mkdir(parents=True)
+    place.parent.mkdir(parents=True, exist_ok=True)
     place.write_text("by hand")
     assert fetch_url(server.url("log.txt")).read_text() == "by hand"
 
@@ -170,14 +200,14 @@ UNHASHED = {
 
 @pytest.mark.parametrize("kind", UNHASHED)
 def test_half_a_file_with_no_hash_or_length_is_caught_by_parsing(server, kind):
-    name, body, download = UNHASHED[kind]
+    name, body, get = UNHASHED[kind]
     server.serve(published.ELMO_OPTIONS, b"{}")
     url = server.serve(name, body, sent=len(body) // 2, states_length=False)
     with pytest.raises(DownloadError, match=re.escape(url)):
-        download()
+        get()
     assert not (data_dir() / name).exists()
     server.serve(name, body, states_length=False)
-    assert download().exists()
+    assert get().exists()
     assert (data_dir() / name).read_bytes() == body
 
 

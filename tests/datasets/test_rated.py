@@ -8,7 +8,7 @@ from dialogentail.datasets.corpora import load_corpus, load_dailydialog_pp
 from dialogentail.datasets.overlap import RatedTurns, turn_key
 from dialogentail.datasets.rated import (
     ALL_REPORT_SETS,
-    FIT_SETS,
+    GROUPS,
     PUBLISHED,
     RATED_SETS,
     REPORT_SETS,
@@ -171,9 +171,44 @@ def test_published_figures_have_their_published_means():
     assert means == pytest.approx(expected, abs=5e-4)
 
 
-def test_report_and_fit_name_every_set_of_their_kind():
-    assert expand_set_names(["report", "fed-turn"]) == [*REPORT_SETS, "decode"]
-    assert expand_set_names(["fit"]) == [*FIT_SETS, "dnli"]
+def test_a_group_is_the_same_sets_everywhere():
+    assert expand_set_names(["report", "fed-turn"]) == list(REPORT_SETS)
+    assert {group: len(expand_set_names([group])) for group in GROUPS} == {
+        "report": 6,
+        "fit": 4,
+        "today": 8,
+        "today-fit": 8,
+    }
+    assert set(ALL_REPORT_SETS) == {*GROUPS["report"], *GROUPS["today"], "decode"}
+    assert {RATED_SETS[name].use for name in expand_set_names(["fit", "today-fit"])} == {"fit"}
+
+
+def test_downloading_report_fetches_decode_too_and_says_so(cli, public_data):
+    outcome = cli("data", "download", "report")
+    assert [line.partition(":")[0] for line in outcome.out.splitlines()] == [*REPORT_SETS, "decode"]
+    assert "report is 6 sets; decode, rated for consistency, is fetched too" in outcome.err
+
+
+def test_excluding_report_keeps_decode_out_of_training_data_but_not_today(cli, public_data, tmp_path):
+    log = tmp_path / "chats.jsonl"
+    turns = [load_rated(name).examples[0].response for name in ("decode", "abc-eval")]
+    log.write_text(
+        "".join(
+            json.dumps(
+                {
+                    "messages": [
+                        {"role": "user", "content": turn},
+                        {"role": "assistant", "content": "I see what you mean."},
+                    ]
+                }
+            )
+            + "\n"
+            for turn in turns
+        )
+    )
+    outcome = cli("synthesize", log, "--exclude", "report", "--output_dir", tmp_path / "out")
+    assert "decode, rated for consistency, is excluded too" in outcome.err
+    assert "Dropped 1 that share a turn" in outcome.err
 
 
 def test_corpora_have_their_published_sizes(public_data):

@@ -1,5 +1,6 @@
 """The named sets of rated responses, and their groups. Each set's files and reader stand beside its entry."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,8 @@ from dialogentail.datasets.rated.source import Kind as Kind
 from dialogentail.datasets.rated.source import RatedSet as RatedSet
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 RATED_SETS = {
     "usr-personachat": chat.USR_PERSONACHAT,
@@ -95,13 +98,14 @@ def load_rated(name: str, aspect: str | None = None) -> RatedSet:
 
 
 def read_published(relative_path: str, copy: Path, aspect: str | None = None) -> RatedSet | None:
-    """The rows in `copy`, a copy of a file of the manifest, or None if that file belongs to no rated set.
+    """The rows in `copy`, a copy of a file of the manifest, or None if it is to be read as any file is.
 
-    A file that holds several sets, as FED's does, gives the first of them.
+    Today's sets are known by name only: most of their files hold two sets, or are logs in a common layout.
     """
     if relative_path == chat.GUPTA_CSV:
         return _rated_set("gupta-dailydialog", _aspect_in_file("gupta-dailydialog", aspect), chat.read_gupta_csv(copy))
-    owners = [name for name, source in RATED_SETS.items() if relative_path in source.files]
+    by_name_only = (*TODAY_SETS, *TODAY_FIT_SETS)
+    owners = [name for name, each in RATED_SETS.items() if relative_path in each.files and name not in by_name_only]
     if not owners:
         return None
     if RATED_SETS[owners[0]].together:
@@ -138,6 +142,20 @@ def _rated_set(name: str, aspect: str, examples: Iterable[Example]) -> RatedSet:
 
 
 def expand_set_names(names: Iterable[str]) -> list[str]:
-    """`names` without repeats, with ``report`` and ``fit`` replaced by every set of that kind."""
-    groups = GROUPS | {"report": (*REPORT_SETS, "decode"), "fit": (*FIT_SETS, "dnli")}
-    return list(dict.fromkeys(member for name in names for member in groups.get(name, [name])))
+    """`names` without repeats, and with each group replaced by its sets."""
+    return list(dict.fromkeys(member for name in names for member in GROUPS.get(name, [name])))
+
+
+def with_consistency_sets(names: Sequence[str], treatment: str) -> list[str]:
+    """`expand_set_names`, and the consistency set that is held out with ``report`` or learned from with ``fit``.
+
+    For the commands that make data ready for training, which reads those two sets as well.
+    """
+    chosen = expand_set_names(names)
+    for group, companion in {"report": "decode", "fit": "dnli"}.items():
+        if group in names and companion not in chosen:
+            logger.info(
+                "%s is %d sets; %s, rated for consistency, is %s too.", group, len(GROUPS[group]), companion, treatment
+            )
+            chosen.append(companion)
+    return chosen
