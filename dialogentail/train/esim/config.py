@@ -71,12 +71,15 @@ class PlateauConfig(Section):
 
 
 class TrainerConfig(Section):
+    """`class_weights`, as in ``train bert``, and the metric ``+macro_f1`` are ours: AllenNLP has neither."""
+
     type: Literal["default", "gradient_descent"] = Field("default", exclude=True)
     optimizer: Annotated[OptimizerConfig, typed()]
     learning_rate_scheduler: PlateauConfig | None = None
     num_epochs: Size = 20
     patience: Size | None = None
-    validation_metric: Literal["+accuracy", "-loss"] = "-loss"
+    validation_metric: Literal["+accuracy", "+macro_f1", "-loss"] = "-loss"
+    class_weights: Annotated[float, Field(ge=0, le=1)] | None = None
     grad_norm: PositiveFloat | None = None
     grad_clipping: PositiveFloat | None = None
     cuda_device: Annotated[int, Field(ge=-1)] | None = None

@@ -15,14 +15,16 @@ from dialogentail.errors import InputError
 from dialogentail.models.allennlp.elmo.inference import exact_inference
 from dialogentail.models.allennlp.esim.network import Esim
 from dialogentail.train.batches import longest_first_batches
-from dialogentail.train.classification import Figures, classification_figures
+from dialogentail.train.classification import Figures, class_weights, classification_figures
 from dialogentail.train.esim.config import OptimizerConfig, TrainerConfig
 from dialogentail.train.esim.data import Split
 
 
 class Learner:
-    def __init__(self, network: Esim, config: TrainerConfig, device: torch.device) -> None:
+    def __init__(self, network: Esim, train: Split, config: TrainerConfig, device: torch.device) -> None:
         self.network = network.to(device)
+        self._train = train
+        self._class_weights = torch.from_numpy(class_weights(train.labels, config.class_weights or 0)).to(device)
         self._config = config
         self._device = device
         self._trained = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
@@ -36,12 +38,12 @@ class Learner:
     def learning_rate(self) -> float:
         return float(self._optimizer.param_groups[0]["lr"])
 
-    def step(self, split: Split, batch: np.ndarray) -> tuple[float, int]:
-        """Learn from one batch. Returns its summed loss, and how many of its labels were predicted."""
+    def step(self, batch: np.ndarray) -> tuple[float, int]:
+        """Learn from the training pairs at `batch`. Returns its summed loss, and how many of its labels were predicted."""
         self.network.train()
-        logits = self.network([split.pairs[index] for index in batch])
-        gold = torch.tensor([split.labels[index] for index in batch], device=self._device)
-        loss = F.cross_entropy(logits, gold)
+        logits = self.network([self._train.pairs[index] for index in batch])
+        gold = torch.tensor([self._train.labels[index] for index in batch], device=self._device)
+        loss = (F.cross_entropy(logits, gold, reduction="none") * self._class_weights[gold]).mean()
         self._optimizer.zero_grad()
         loss.backward()
         if self._config.grad_clipping:

@@ -77,7 +77,7 @@ class TrainingLoop:
             batches[done:], title, total=len(batches), initial=done, unit="batch", leave=False, disable=None
         ) as bar:
             for batch in bar:
-                summed_loss, correct = self.learner.step(train, batch)
+                summed_loss, correct = self.learner.step(batch)
                 progress.batches_done += 1
                 progress.pairs_done += len(batch)
                 progress.summed_loss += summed_loss

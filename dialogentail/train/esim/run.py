@@ -68,7 +68,7 @@ def _train(
     checkpoint = _matching_checkpoint(folder, recipe) if recover else None
     splits = {name: read_split(files[key], name) for name in _SPLITS if (key := f"{name}_data_path") in files}
     vocabulary = count_vocabulary(experiment, splits)
-    learner = Learner(initial_network(experiment, vocabulary, files), experiment.trainer, device)
+    learner = Learner(initial_network(experiment, vocabulary, files), splits["train"], experiment.trainer, device)
     loop = TrainingLoop(experiment, splits, learner, folder, recipe)
 
     # Only now, with every input read and found good, does an earlier run give way.
