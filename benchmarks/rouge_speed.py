@@ -20,7 +20,7 @@ from pathlib import Path
 
 from dialogentail.report.tables import format_table
 from dialogentail.scorers.rouge.config import format_config, read_config
-from dialogentail.scorers.rouge.word_lists import read_exceptions
+from dialogentail.scorers.rouge.tokens import read_exceptions
 
 RELEASE = Path(find_spec("rouge_metric").origin).parent / "RELEASE-1.5.5"
 TAC = "-a -n 4 -x -m -c 95 -r 1000 -f A -p 0.5 -t 0 -l 100 -s -d"

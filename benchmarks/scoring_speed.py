@@ -25,7 +25,7 @@ from dialogentail.models.device import pick_device
 from dialogentail.models.transformer.checkpoint import find_checkpoint
 from dialogentail.models.transformer.loading import load_classifier
 from dialogentail.models.transformer.nli import label_columns
-from dialogentail.models.transformer.precision import fast_dtype
+from dialogentail.models.transformer.packed import fast_dtype
 from dialogentail.scoring.chunks import CHUNK_SIZE
 
 Scorer = Callable[[Sequence[Example]], np.ndarray]

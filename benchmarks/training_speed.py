@@ -11,13 +11,10 @@ from collections import Counter
 from dialogentail.cli.parser import Parser, positive_int
 from dialogentail.models.device import pick_device
 from dialogentail.models.transformer.checkpoint import find_checkpoint
-from dialogentail.train.bert.classifier import classifier_to_train
-from dialogentail.train.bert.data import Source
-from dialogentail.train.bert.learner import Learner
-from dialogentail.train.bert.loop import batches_from
-from dialogentail.train.bert.processes import describe_hardware, joined
+from dialogentail.train.bert.data import Source, TokenizedPairs
+from dialogentail.train.bert.loop import Learner, batches_from
+from dialogentail.train.bert.run import classifier_to_train, describe_hardware, joined
 from dialogentail.train.bert.settings import Settings
-from dialogentail.train.bert.tokens import TokenizedPairs
 
 FULL_LENGTH = 128
 WARMUP_STEPS = 3

@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 from dialogentail.cli.parser import non_negative_int
-from dialogentail.synthesis.swag_dialogues import write_swag_dialogues
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,6 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from dialogentail.synthesis.converters import write_swag_dialogues
+
     output = (args.output_dir or args.file.parent) / f"dial_{args.file.name}.jsonl"
     counts = write_swag_dialogues(args.file, output, args.seed)
     print(f"{output}: {counts.total():,} replies")

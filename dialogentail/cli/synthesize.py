@@ -12,8 +12,7 @@ from dialogentail.datasets.corpora import CORPORA
 from dialogentail.datasets.rated import with_consistency_sets
 from dialogentail.dialogue import LABELS, Label
 from dialogentail.errors import InputError
-from dialogentail.synthesis.inferconvai import Recipe
-from dialogentail.synthesis.mixing import MixIn
+from dialogentail.synthesis.inferconvai import MixIn, Recipe
 
 # In the order of LABELS.
 _MIX_COUNTS = {

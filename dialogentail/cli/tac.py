@@ -12,7 +12,7 @@ from dialogentail.cli.rouge import add_data_flag
 from dialogentail.errors import InputError
 
 if TYPE_CHECKING:
-    from dialogentail.scorers.tac.summaries import Summarizer
+    from dialogentail.scorers.tac.pipeline import Summarizer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

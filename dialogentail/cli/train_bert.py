@@ -72,8 +72,7 @@ def run(args: argparse.Namespace) -> int:
     settings, options = Settings(**_given(args, Settings)), RunOptions(**_given(args, RunOptions))
 
     from dialogentail.train.bert.data import Source, validation_source
-    from dialogentail.train.bert.job import evaluate, fine_tune
-    from dialogentail.train.bert.processes import joined
+    from dialogentail.train.bert.run import evaluate, fine_tune, joined
 
     validation = validation_source(args.train_dataset, args.eval_dataset, required=args.do_eval)
     with joined(cpu=args.no_cuda) as accelerator:

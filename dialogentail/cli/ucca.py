@@ -6,8 +6,7 @@ from itertools import chain
 
 from dialogentail.cli.parser import comma_separated
 from dialogentail.scorers.ucca import Scores, evaluate
-from dialogentail.scorers.ucca.constructions import ALWAYS_SCORED, CATEGORIES, CONSTRUCTIONS
-from dialogentail.scorers.ucca.matching import EVAL_TYPES
+from dialogentail.scorers.ucca.matching import ALWAYS_SCORED, CATEGORIES, CONSTRUCTIONS, EVAL_TYPES
 from dialogentail.scorers.ucca.tagging import DEFAULT_SPACY_MODEL
 
 

@@ -1,19 +1,30 @@
 """Works out what ``--embedding`` names, and loads it once for all the metrics that use it."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from importlib.metadata import entry_points
 from pathlib import Path
+from typing import Protocol
 from weakref import WeakValueDictionary
 
 import numpy as np
 
 from dialogentail.errors import InputError
-from dialogentail.models.embedder import Embedder
 from dialogentail.models.fingerprint import identify, precision_setting
 from dialogentail.models.transformer.checkpoint import Checkpoint, find_checkpoint
 from dialogentail.models.word_vectors import StaticEmbedder, spacy_vectors, vectors_in_file
+
+
+class Embedder(Protocol):
+    """Turns texts into vectors. Unknown words and special tokens never count."""
+
+    def embed_sentences(self, texts: Sequence[str]) -> list[np.ndarray | None]:
+        """One vector for each text, or None if it has no known word."""
+
+    def embed_words(self, texts: Sequence[str]) -> list[np.ndarray]:
+        """One array of shape (known words, dimensions) for each text."""
+
 
 DEFAULT_EMBEDDING = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_CHARACTERS = 20_000  # Greedy matching takes time and memory by the product of two texts' lengths.

@@ -1,15 +1,77 @@
 """InferConvAI: entailment pairs made from dialogues, by the recipe of Dziri et al. (NAACL 2019)."""
 
+import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from random import Random
 
 from dialogentail.datasets.overlap import turn_key
-from dialogentail.dialogue import Dialogue, Label, NliPair
-from dialogentail.synthesis.dull_replies import DULL_REPLIES
-from dialogentail.synthesis.style import Style
+from dialogentail.dialogue import LABELS, Dialogue, Label, NliPair
+from dialogentail.formats.files import StrPath
+from dialogentail.formats.nli import read_nli_pairs
+from dialogentail.text import normalize
+
+logger = logging.getLogger(__name__)
+
+# Stock replies that fit any conversation and add nothing to it.
+DULL_REPLIES = (
+    "I don't know.",
+    "I don't know what you mean.",
+    "I don't know what to say.",
+    "I don't know what you're talking about.",
+    "I do not know much about that.",
+    "I really don't know.",
+    "I'm not sure.",
+    "I'm not sure what you mean.",
+    "I am not sure about that.",
+    "I'm not sure I follow.",
+    "I have no idea.",
+    "I have no idea what that is.",
+    "I don't understand.",
+    "Sorry, I don't understand the question.",
+    "I can't say.",
+    "I couldn't tell you.",
+    "I have nothing to say about that.",
+    "I haven't thought about it.",
+    "It's hard to say.",
+    "Maybe, maybe not.",
+    "No idea, sorry.",
+    "Who knows?",
+    "What do you mean?",
+    "If you say so.",
+)
+
+_TOKEN = re.compile(r"\d+(?:[.,:]\d+)+|\w+(?:['’]\w+)*|\S")
+_SPACED_MARK = re.compile(r" (?=[.,!?;:](?!\d))")
+_ATTACHED_MARK = re.compile(r"\w[.,!?;:](?!\d)")
+
+
+@dataclass(frozen=True, slots=True)
+class Style:
+    """How a dialogue is written. Added text is made to match, so that case and spacing do not give a label away.
+
+    ConvAI2 is `lower_case` and `spaced`: ``hi , how are you ?``.
+    """
+
+    lower_case: bool
+    spaced: bool
+
+    @classmethod
+    def of(cls, turns: Iterable[str]) -> "Style":
+        text = "\n".join(turns)
+        return cls(text.islower(), len(_SPACED_MARK.findall(text)) > len(_ATTACHED_MARK.findall(text)))
+
+    def apply(self, text: str) -> str:
+        if self.lower_case:
+            text = text.lower()
+        elif text.islower():
+            text = normalize(text)
+        else:
+            text = text[:1].upper() + text[1:]
+        return " ".join(_TOKEN.findall(text)) if self.spaced else _SPACED_MARK.sub("", " ".join(text.split()))
+
 
 WORD = re.compile(r"[^\W_]+(?:['’][^\W_]+)*")
 _TURNS_IN_A_SALAD = 3
@@ -88,3 +150,28 @@ def _one_to(most: int, rng: Random) -> int:
 @cache
 def _dull_replies(style: Style) -> list[tuple[str, str]]:
     return [(turn_key(reply), style.apply(reply)) for reply in DULL_REPLIES]
+
+
+@dataclass(frozen=True, slots=True)
+class MixIn:
+    """A file of other NLI pairs, and how many of each label to mix in with those made from dialogues."""
+
+    path: StrPath
+    counts: Mapping[Label, int]
+
+
+def sample_pairs(mix_in: MixIn, source: str, styles: Sequence[Style], rng: Random) -> list[NliPair]:
+    """Distinct rows of the file, each rewritten in the style of a random dialogue. Their genre is `source`."""
+    pairs = read_nli_pairs(mix_in.path)
+    chosen: list[NliPair] = []
+    for label in LABELS:
+        wanted = mix_in.counts[label]
+        candidates = [pair for pair in pairs if pair.label == label and pair.premise and pair.hypothesis]
+        if len(candidates) < wanted:
+            message = "%s has %d %s pairs, fewer than the %d asked for: taking them all."
+            logger.warning(message, mix_in.path, len(candidates), label, wanted)
+        chosen += rng.sample(candidates, min(wanted, len(candidates)))
+    return [
+        NliPair(style.apply(pair.premise), style.apply(pair.hypothesis), pair.label, f"{source}-{number}", source)
+        for number, (pair, style) in enumerate(zip(chosen, rng.choices(styles, k=len(chosen)), strict=True))
+    ]

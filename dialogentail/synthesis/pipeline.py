@@ -15,9 +15,7 @@ from dialogentail.errors import InputError
 from dialogentail.formats.corpora import read_dialogues
 from dialogentail.formats.examples import ReadOptions
 from dialogentail.formats.nli import write_nli_pairs
-from dialogentail.synthesis.inferconvai import Recipe, synthesize_pairs
-from dialogentail.synthesis.mixing import MixIn, sample_pairs
-from dialogentail.synthesis.style import Style
+from dialogentail.synthesis.inferconvai import MixIn, Recipe, Style, sample_pairs, synthesize_pairs
 
 logger = logging.getLogger(__name__)
 

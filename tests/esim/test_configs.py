@@ -6,10 +6,9 @@ import pytest
 from dialogentail.datasets.download import data_dir
 from dialogentail.datasets.published import ELMO_OPTIONS, INFERCONVAI
 from dialogentail.errors import InputError
-from dialogentail.models.allennlp.locations import locate
-from dialogentail.models.allennlp.schema import parse
-from dialogentail.train.esim.config import Experiment
-from dialogentail.train.esim.jsonnet import evaluate_config
+from dialogentail.models.allennlp.archive import locate
+from dialogentail.models.allennlp.config import parse
+from dialogentail.train.esim.config import Experiment, evaluate_config
 
 CONFIGS = Path(__file__).resolve().parents[2] / "training" / "configs"
 PAPER = CONFIGS / "esim_elmo.jsonnet"

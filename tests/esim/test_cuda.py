@@ -16,7 +16,7 @@ def _without_spacy(monkeypatch):
     """The texts here are split at spaces, so a GPU machine needs no spaCy."""
     monkeypatch.setitem(sys.modules, "spacy", None)
     monkeypatch.setattr("dialogentail.train.esim.data.tokenize", str.split)
-    monkeypatch.setattr("dialogentail.models.allennlp.esim.classifier.tokenize", str.split)
+    monkeypatch.setattr("dialogentail.models.allennlp.esim.tokenize", str.split)
 
 
 def test_elmo_gives_the_cpus_vectors(random_elmo):

@@ -5,10 +5,8 @@ import numpy as np
 import pytest
 
 from dialogentail.errors import InputError
-from dialogentail.models.allennlp.elmo import ElmoEmbedder
-from dialogentail.models.allennlp.elmo.characters import CharacterEncoder, character_ids
-from dialogentail.models.allennlp.elmo.hdf5 import load_bilm
-from dialogentail.models.allennlp.elmo_options import read_elmo_options
+from dialogentail.models.allennlp.config import read_elmo_options
+from dialogentail.models.allennlp.elmo import CharacterEncoder, ElmoEmbedder, character_ids, load_bilm
 
 
 @pytest.fixture(params=["elmo_tiny", "elmo_fixture"])

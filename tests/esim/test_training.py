@@ -10,8 +10,8 @@ import pytest
 import torch
 
 from dialogentail.models.allennlp.esim import EsimClassifier
-from dialogentail.train.esim.folder import RunFolder
-from dialogentail.train.esim.learner import Learner
+from dialogentail.train.esim.loop import Learner
+from dialogentail.train.runs import RunFolder
 
 SCRIPT = Path(__file__).resolve().parents[2] / "training" / "allennlp.sh"
 
@@ -142,7 +142,7 @@ def test_an_interrupted_run_recovers_to_the_same_weights(train, tmp_path, monkey
         patch.setattr(Learner, "step", step_until_interrupted)
         assert train(**settings).status == 130
     assert not (tmp_path / "run/model.tar.gz").exists()
-    assert "has another model.dropout" in train("--recover", model__dropout=0.2, **settings).err
+    assert "has model.dropout 0.1, not 0.2" in train("--recover", model__dropout=0.2, **settings).err
 
     outcome = train("--recover", **settings)
     assert f"Recovering at {place}" in outcome.err

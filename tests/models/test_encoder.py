@@ -14,8 +14,8 @@ from dialogentail.models.transformer import encoder as encoder_module
 from dialogentail.models.transformer import packed
 from dialogentail.models.transformer.batching import Batch, batches, prepared_ahead
 from dialogentail.models.transformer.encoder import Encoder
+from dialogentail.models.transformer.packed import Int8Linear
 from dialogentail.models.transformer.pairs import Tokens
-from dialogentail.models.transformer.precision import Int8Linear
 from tests.tiny_models import tiny_model
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

@@ -9,7 +9,7 @@ import pytest
 
 from dialogentail import SwagReader
 from dialogentail.formats.nli import read_nli_pairs
-from dialogentail.synthesis.dull_replies import DULL_REPLIES
+from dialogentail.synthesis.inferconvai import DULL_REPLIES
 
 
 @pytest.fixture

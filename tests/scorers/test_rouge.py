@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from dialogentail.errors import InputError
 from dialogentail.scorers import rouge
-from dialogentail.scorers.rouge import word_lists
-from dialogentail.scorers.rouge.overlap import union_lcs
+from dialogentail.scorers.rouge.scorer import union_lcs
 
 TOPIC = """<EVAL ID="{}">
 <PEER-ROOT> . </PEER-ROOT><model-root>.</model-root>
@@ -121,7 +120,7 @@ def test_a_name_that_the_locale_cannot_spell_is_refused(job):
 
 
 def test_only_stemming_and_stop_words_need_the_extra(job, cli, monkeypatch):
-    monkeypatch.setattr(word_lists, "find_spec", lambda name: None)
+    monkeypatch.setattr("dialogentail.scorers.rouge.tokens.find_spec", lambda name: None)
     assert cli("rouge", "-a", "config.xml").status == 0
     assert "pip install rouge-metric" in cli("rouge", "-a", "-s", "config.xml").err
 

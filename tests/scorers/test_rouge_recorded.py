@@ -6,8 +6,7 @@ import shutil
 import pytest
 
 from dialogentail.scorers.rouge import Settings
-from dialogentail.scorers.rouge.tokens import Tokenizer
-from dialogentail.scorers.rouge.word_lists import read_exceptions, read_stop_words
+from dialogentail.scorers.rouge.tokens import Tokenizer, read_exceptions, read_stop_words
 
 RUNS = [
     "tac",

@@ -7,8 +7,7 @@ import pytest
 
 from dialogentail.errors import InputError
 from dialogentail.scorers import tac
-from dialogentail.scorers.tac import corpus
-from dialogentail.scorers.tac.summaries import split_sentences, summarize
+from dialogentail.scorers.tac.pipeline import split_sentences, summarize
 
 TOPICS = """<TACtaskdata year="2009">
 <topic id="D0901A"><title>Rain</title><narrative> Say
@@ -78,8 +77,8 @@ def test_a_generated_config_gives_the_recorded_text(shared, cli, tmp_path):
 
 
 def test_each_corpus_file_is_opened_once(task, monkeypatch):
-    opened, read_lines = [], corpus.read_lines
-    monkeypatch.setattr(corpus, "read_lines", lambda path: opened.append(path) or read_lines(path))
+    opened, read_lines = [], tac.topics.read_lines
+    monkeypatch.setattr(tac.topics, "read_lines", lambda path: opened.append(path) or read_lines(path))
     first, second = read()
     assert opened == [NEWS_FILE]
     assert (first["narrative"], first["category"]) == ("Say why.", None)

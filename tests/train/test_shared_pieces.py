@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from dialogentail.errors import InputError
 from dialogentail.train.batches import length_grouped_batches, longest_first_batches
-from dialogentail.train.checkpoints import load_checkpoint, save_checkpoint
 from dialogentail.train.classification import class_weights, classification_figures
+from dialogentail.train.runs import load_checkpoint, save_checkpoint
 
 
 @given(st.lists(st.integers(1, 50), min_size=1, max_size=200), st.integers(1, 9))

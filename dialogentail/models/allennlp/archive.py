@@ -1,39 +1,108 @@
-"""``model.tar.gz``: read as AllenNLP 0.8 and 2.x write it, and written as 0.8 does."""
+"""``model.tar.gz``: read as AllenNLP 0.8 and 2.x write it, and written as 0.8 does.
+
+The files that its config names were often named on another machine, and are looked for here too.
+"""
 
 import io
 import json
 import logging
 import os
 import tarfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
-from dialogentail.datasets.published import ELMO_OPTIONS
+from dialogentail.datasets.download import fetch, fetch_url, is_url
+from dialogentail.datasets.manifest import MANIFEST
+from dialogentail.datasets.published import ELMO_OPTIONS, ELMO_WEIGHTS, INFERCONVAI, elmo_folder, inferconvai
 from dialogentail.dialogue import LABELS
 from dialogentail.errors import InputError, newer_format
+from dialogentail.formats.archive import unpacked
 from dialogentail.formats.files import StrPath, atomic_path
-from dialogentail.models.allennlp.config import ArchivedConfig, EsimConfig
-from dialogentail.models.allennlp.elmo_options import ElmoOptions, read_elmo_options
-from dialogentail.models.allennlp.locations import locate, locate_moved
-from dialogentail.models.allennlp.members import (
-    CONFIG_FILE,
-    NEEDED,
-    STAMP_FILE,
-    WEIGHTS_FILE,
-    Members,
-    find_archive,
-    read_members,
-)
-from dialogentail.models.allennlp.schema import parse
-from dialogentail.models.allennlp.vocabulary import LABELS_FILE, PADDING, UNKNOWN, WORDS_FILE, Vocabulary
+from dialogentail.formats.json_files import read_json
+from dialogentail.models.allennlp.config import ArchivedConfig, ElmoOptions, EsimConfig, parse, read_elmo_options
 from dialogentail.models.fingerprint import fingerprint, identify
 from dialogentail.version import __version__
 
 logger = logging.getLogger(__name__)
+
+LABELS_FILE, WORDS_FILE = "vocabulary/labels.txt", "vocabulary/tokens.txt"
+PADDING, UNKNOWN = "@@PADDING@@", "@@UNKNOWN@@"
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Which label each logit stands for, and which word each embedding row.
+
+    `words` starts with `PADDING` and holds `UNKNOWN`; it is empty for a model with no word embedding.
+    """
+
+    labels: tuple[str, ...]
+    words: tuple[str, ...] = ()
+
+    def as_files(self) -> dict[str, str]:
+        files = {LABELS_FILE: self.labels, "vocabulary/non_padded_namespaces.txt": ("*tags", "*labels")}
+        if self.words:
+            files[WORDS_FILE] = self.words[1:]
+        return {name: "".join(f"{entry}\n" for entry in entries) for name, entries in files.items()}
+
+
+ARCHIVE_NAME, CONFIG_FILE, WEIGHTS_FILE, STAMP_FILE = "model.tar.gz", "config.json", "weights.th", "dialogentail.json"
+NEEDED = (STAMP_FILE, CONFIG_FILE, WEIGHTS_FILE, LABELS_FILE, WORDS_FILE, "fta/*.options_file")
+
+
+@dataclass(frozen=True)
+class Members:
+    """The files of an archive that scoring needs, packed or not. Errors name the member, not its scratch copy."""
+
+    archive: Path
+    files: Mapping[str, Path]
+
+    def file(self, name: str) -> Path:
+        if name not in self.files:
+            raise InputError(
+                f"holds no {name}", remedy=f"Name the {ARCHIVE_NAME} that training wrote", path=self.archive
+            )
+        return self.files[name]
+
+    def json(self, name: str) -> Any:
+        file = self.file(name)
+        try:
+            return read_json(file)
+        except InputError as error:
+            error.path = str(self.archive / name)
+            raise
+
+    def lines(self, name: str) -> tuple[str, ...]:
+        # Not splitlines, which also breaks at characters that a word may hold.
+        text = self.file(name).read_bytes().decode("utf-8-sig", errors="replace")
+        return tuple(text.replace("\r\n", "\n").removesuffix("\n").split("\n"))
+
+
+def find_archive(name: StrPath) -> Path:
+    """An archive, its unpacked folder or, given the folder that training wrote, the archive in it."""
+    path = Path(name).expanduser()
+    if not path.exists():
+        raise InputError("no such file or folder", remedy=f"Name a {ARCHIVE_NAME} or its unpacked folder", path=path)
+    return path / ARCHIVE_NAME if (path / ARCHIVE_NAME).is_file() and not (path / WEIGHTS_FILE).exists() else path
+
+
+@contextmanager
+def read_members(path: Path) -> Iterator[Members]:
+    if path.is_dir():
+        found = (file for pattern in NEEDED for file in path.glob(pattern) if file.is_file())
+        yield Members(path, {file.relative_to(path).as_posix(): file for file in found})
+        return
+    with unpacked(path, lambda name: any(map(PurePosixPath(name).match, NEEDED))) as files:
+        # Someone who packs an unpacked folder again usually packs the folder, not its content.
+        root = min(
+            (name.removesuffix(CONFIG_FILE) for name in files if name.endswith(CONFIG_FILE)), key=len, default=""
+        )
+        yield Members(path, {name.removeprefix(root): file for name, file in files.items() if name.startswith(root)})
+
 
 _FORMAT_VERSION = 1
 
@@ -157,3 +226,35 @@ def _find_options(archive: Path, named: str, given: StrPath | None) -> Path:
     if file is None:
         raise InputError(cause, remedy=remedy, path=archive)
     return file
+
+
+def locate(location: str, folders: Sequence[Path] = ()) -> Path | None:
+    """The file at `location`: as it stands, under one of `folders`, or downloaded if it is public data or a URL."""
+    if is_url(location):
+        # AllenNLP's bucket has two addresses, one in the configs of each generation.
+        url = location.replace("//allennlp.s3.amazonaws.com/", "//s3-us-west-2.amazonaws.com/allennlp/")
+        published = next((name for name, remote in MANIFEST.items() if remote.url == url), None)
+        return _fetch_public(published) if published else fetch_url(location)
+    file = _first_file([Path(location), *(folder / location for folder in folders)])
+    return _fetch_public(location) if file is None and location in MANIFEST else file
+
+
+def locate_moved(location: str, folders: Sequence[Path]) -> Path | None:
+    """As `locate`, but before any download try each tail of `location`, down to its last part, under `folders`."""
+    parts = PurePosixPath(location.replace("\\", "/").lstrip("/")).parts
+    tails = [folder.joinpath(*parts[start:]) for start in range(len(parts)) for folder in folders]
+    return _first_file([Path(location), *tails]) or locate(location)
+
+
+def _fetch_public(name: str) -> Path:
+    """A file of the manifest. Those that have no known hash are checked by parsing."""
+    if split := next((split for split, each in INFERCONVAI.items() if each == name), None):
+        return inferconvai(split)
+    if name == ELMO_WEIGHTS:
+        return elmo_folder() / PurePosixPath(name).name
+    return fetch(name, read_json if name == ELMO_OPTIONS else None)
+
+
+def _first_file(candidates: Iterable[Path]) -> Path | None:
+    # Path.is_file raises at a folder that may not be entered, such as the home of whoever trained the model.
+    return next(filter(os.path.isfile, candidates), None)

@@ -14,9 +14,8 @@ from transformers import PreTrainedConfig, PreTrainedModel
 from dialogentail.errors import InputError
 from dialogentail.models.device import ATTENTION_KERNELS, pick_device
 from dialogentail.models.transformer.batching import Batch, batches
-from dialogentail.models.transformer.packed import PackedEncoder, can_pack
+from dialogentail.models.transformer.packed import PackedEncoder, can_pack, fast_dtype
 from dialogentail.models.transformer.pairs import Tokens
-from dialogentail.models.transformer.precision import fast_dtype
 
 logger = logging.getLogger(__name__)
 

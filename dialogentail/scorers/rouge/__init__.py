@@ -1,7 +1,6 @@
 """ROUGE (Lin 2004), with the numbers and the printed text of ROUGE-1.5.5."""
 
-from dialogentail.scorers.rouge.averages import Estimate
-from dialogentail.scorers.rouge.evaluation import MetricResult, Results, evaluate
+from dialogentail.scorers.rouge.evaluation import Estimate, MetricResult, Results, evaluate
 from dialogentail.scorers.rouge.scorer import Score, score
 from dialogentail.scorers.rouge.settings import Settings
 

@@ -1,20 +1,58 @@
-"""Scoring all that a config lists, and the report."""
+"""Scoring all that a config lists, the bootstrap over its topics, and the report."""
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
-from dialogentail.errors import InputError
+import numpy as np
+
+from dialogentail.errors import InputError, located
 from dialogentail.formats.files import StrPath, display_name, open_binary, read_whole
-from dialogentail.scorers.rouge.averages import Estimate, estimate_columns
 from dialogentail.scorers.rouge.config import Topic, read_config
-from dialogentail.scorers.rouge.scorer import Score, Scorer, Text
+from dialogentail.scorers.rouge.scorer import PLACES, Score, Scorer, Text
 from dialogentail.scorers.rouge.settings import DEFAULT_SETTINGS, Settings
 
 logger = logging.getLogger(__name__)
+
+
+class Estimate(NamedTuple):
+    """The mean of the bootstrap means, which differs a little from the plain mean, and its interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
+def estimate_columns(rows: Sequence[Sequence[float]], resamples: int, confidence: float) -> list[Estimate]:
+    """An estimate for each column, from resamples of the rows.
+
+    The script's seeds are fixed and its sums run in a set order, so both are kept, to the last digit.
+    """
+    means = np.sort(_resampled_means(np.array(rows), resamples), axis=0)
+    average = means.cumsum(axis=0)[-1] / resamples  # sum() may add in another order
+    tail = resamples * ((100 - confidence) / 2) / 100
+    upper = int(resamples - tail - 1)
+    weight = resamples - tail - 1 - upper  # the script uses the upper end's weight at both ends
+
+    def interpolated(rank: int) -> np.ndarray:
+        below, above = means[rank], means[min(rank + 1, resamples - 1)]
+        return np.asarray(below + (above - below) * weight)
+
+    columns = np.column_stack([average, interpolated(int(tail)), interpolated(upper)]).tolist()
+    return [Estimate(*(round(value, PLACES) for value in column)) for column in columns]
+
+
+def _resampled_means(rows: np.ndarray, resamples: int) -> np.ndarray:
+    """Resample i draws from drand48 seeded with i. All the generators step together."""
+    states = np.arange(resamples, dtype=np.uint64) << 16 | 0x330E
+    totals = np.zeros((resamples, rows.shape[1]))
+    for _ in rows:
+        states = (states * 0x5DEECE66D + 11) & (2**48 - 1)
+        totals += rows.take((states / 2**48 * len(rows)).astype(np.intp), axis=0)
+    return totals / len(rows)
 
 
 @dataclass(frozen=True)
@@ -91,11 +129,8 @@ def _read(path: str, scorer: Scorer) -> Text:
         raise
     if b"\0" in content:  # read as bytes, every letter of UTF-16 would be a token
         raise InputError("is UTF-16, or not text", remedy="Save it as UTF-8", path=path)
-    try:
+    with located(path):
         return scorer.prepare(content)
-    except InputError as error:
-        error.path = path
-        raise
 
 
 def _summarize(scores: dict[str, dict[str, Score]], settings: Settings) -> dict[str, MetricResult]:

@@ -1,20 +1,114 @@
-"""From topics to summary files, a ROUGE config and scores."""
+"""From topics to summary files, a ROUGE config and scores.
+
+Files have TAC's names: the summary of topic D0901A by run 7, or by assessor 7, is ``D0901-A.M.100.A.7``.
+"""
 
 import logging
-from collections.abc import Iterable, Mapping
+import re
+import traceback
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from itertools import chain, zip_longest
 from pathlib import Path
+from typing import Any
 
 from dialogentail.errors import InputError
 from dialogentail.formats.files import StrPath, atomic_folder, write_text
 from dialogentail.scorers import rouge
 from dialogentail.scorers.rouge import config
 from dialogentail.scorers.rouge.scorer import Scorer
-from dialogentail.scorers.tac.naming import RUN_ID, WORD_LIMIT, list_summaries, summary_prefix
-from dialogentail.scorers.tac.summaries import Summarizer, lead, summarize
 from dialogentail.scorers.tac.topics import Topic
 
 logger = logging.getLogger(__name__)
+
+WORD_LIMIT = 100
+RUN_ID = re.compile(r"[\w-]+")
+_SUMMARY_NAME = re.compile(rf"([A-Za-z]+[0-9]+-[AB]\.M\.{WORD_LIMIT}\.[A-Z])\.({RUN_ID.pattern})")
+
+
+def summary_prefix(topic_id: str) -> str:
+    """The name of a topic's summaries without their author, which is also the topic's ID in the ROUGE config."""
+    return f"{topic_id[:-1]}-A.M.{WORD_LIMIT}.{topic_id[-1]}"
+
+
+def list_summaries(folder: Path) -> dict[str, dict[str, str]]:
+    """The file names in a folder, by prefix and author."""
+    if not folder.is_dir():
+        raise InputError("is not a folder", remedy="Name the folder that holds the summaries", path=folder)
+    files: dict[str, dict[str, str]] = defaultdict(dict)
+    for name in sorted(path.name for path in folder.iterdir()):
+        if match := _SUMMARY_NAME.fullmatch(name):
+            files[match[1]][match[2]] = name
+        elif _SUMMARY_NAME.match(name):
+            logger.warning("%s is left out: its name has more after the author.", folder / name)
+    if not files:
+        raise InputError("holds no summary", remedy="Their names look like D0901-A.M.100.A.1", path=folder)
+    return dict(files)
+
+
+Summarizer = Callable[[Topic], str | Iterable[str] | None]
+
+# spaCy's sentencizer would load torch, and `text.sentences` rewrites the case and the punctuation.
+_LAST_WORD = re.compile(r"""[.!?]["'”’)]*$""")
+_FIRST_WORD = re.compile(r"""["'`“‘(]*[A-ZÀ-ÖØ-Þ0-9]""")
+_ABBREVIATION = re.compile(
+    r"""["'`“‘(]*(?:(?:[A-Z]\.)+|[ap]\.m\.|(?:Mrs?|Ms|Dr|Prof|St|Mt|Sen|Rep|Gov|Gen|Col|Lt|Capt|Sgt|Rev|No|vs"""
+    r"|Jan|Feb|Aug|Sept|Oct|Nov|Dec)\.)"
+)
+
+
+def lead(topic: Topic) -> list[str]:
+    """The baseline: the first sentence of each document, then the second of each, and so on, none twice."""
+    documents = [split_sentences(document["contents"]) for document in topic["docset"]]
+    return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*documents)))))
+
+
+def split_sentences(text: str) -> list[str]:
+    """Sentences end at line ends, and at a stop before a capital unless it closes an abbreviation."""
+    sentences: list[list[str]] = []
+    for line in text.splitlines():
+        previous = None
+        for word in line.split():
+            if previous is None or _is_break(previous, word):
+                sentences.append([])
+            sentences[-1].append(word)
+            previous = word
+    return [" ".join(words) for words in sentences]
+
+
+def _is_break(before: str, after: str) -> bool:
+    return bool(_LAST_WORD.search(before) and _FIRST_WORD.match(after) and not _ABBREVIATION.fullmatch(before))
+
+
+def summarize(topic: Topic, summarizer: Summarizer) -> str:
+    """The summarizer's text, cut to the word limit, with one sentence a line."""
+    lines, room = [], WORD_LIMIT
+    for sentence in _sentences_from(summarizer, topic):
+        if words := sentence.split()[:room]:
+            lines.append(" ".join(words) + "\n")
+            room -= len(words)
+    return "".join(lines)
+
+
+def _sentences_from(summarizer: Summarizer, topic: Topic) -> list[str]:
+    name = topic["id"]
+    try:
+        summary = summarizer(topic)
+        if summary is None or isinstance(summary, str):
+            return split_sentences(summary or "")
+        is_sequence = isinstance(summary, Iterable) and not isinstance(summary, dict)
+        sentences: list[Any] = list(summary) if is_sequence else [summary]
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        cause = f"the summarizer failed on topic {name} ({type(error).__name__}: {error})"
+        raise InputError(cause, path=place.filename, line=place.lineno) from error
+    for sentence in sentences:
+        if not isinstance(sentence, str):
+            cause = f"the summarizer gave {type(sentence).__name__} in place of text for topic {name}"
+            raise InputError(cause, remedy="Return a string or a list of sentences")
+    return sentences
+
 
 TAC_SETTINGS = rouge.Settings(max_n=4, lcs=False, stem=True, remove_stop_words=True, word_limit=WORD_LIMIT)
 

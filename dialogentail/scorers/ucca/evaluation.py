@@ -8,14 +8,21 @@ from typing import Any
 
 from dialogentail.errors import InputError
 from dialogentail.formats.files import StrPath
-from dialogentail.scorers.ucca.constructions import CATEGORIES, CONSTRUCTIONS, candidates, choose_constructions
-from dialogentail.scorers.ucca.formats import read_passages
 from dialogentail.scorers.ucca.graph import Passage
-from dialogentail.scorers.ucca.matching import EVAL_TYPES, Sides, by_category, confusion, labels_by_key
+from dialogentail.scorers.ucca.matching import (
+    CATEGORIES,
+    CONSTRUCTIONS,
+    EVAL_TYPES,
+    Sides,
+    by_category,
+    candidates,
+    choose_constructions,
+    confusion,
+    labels_by_key,
+)
 from dialogentail.scorers.ucca.normalization import normalized
-from dialogentail.scorers.ucca.pairing import counterparts
-from dialogentail.scorers.ucca.printing import format_confusion, format_scores, format_units
-from dialogentail.scorers.ucca.scores import Counts, Evaluator, Scores
+from dialogentail.scorers.ucca.reading import counterparts, read_passages
+from dialogentail.scorers.ucca.scores import Counts, Evaluator, Scores, format_confusion, format_scores, format_units
 from dialogentail.scorers.ucca.tagging import DEFAULT_SPACY_MODEL, GivenTags, given_tags, spacy_tags
 
 Source = Passage | Sequence[Passage] | StrPath

@@ -1,4 +1,4 @@
-"""The output folder: what it may hold before a run, and how a finished model takes its place."""
+"""The output folder: what it may hold before a run, how a finished model takes its place, and the training log."""
 
 import json
 import shutil
@@ -7,10 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from dialogentail.errors import InputError
+import pandas as pd
+from matplotlib.ticker import MaxNLocator
+
+from dialogentail.errors import InputError, newer_format
 from dialogentail.formats.files import write_text
 from dialogentail.formats.json_files import read_json
-from dialogentail.train.checkpoints import load_checkpoint
+from dialogentail.report.style import canvas, save_figure
+from dialogentail.train.runs import Recipe, ResumableFolder
 
 EVAL_RESULTS = "eval_results.txt"
 _RECORD = "training.json"
@@ -24,22 +28,31 @@ _COMPANION_FILES = (
 )
 
 
-class OutputFolder:
-    """A run keeps all its files in a subfolder until it ends, so an earlier model survives a run that fails.
+LogRow = dict[str, Any]
+"""``step``, ``epoch``, ``learning_rate``, ``train_loss`` and, where the model was validated, `VALIDATION_COLUMNS`."""
 
-    A *recipe* is all that decides the weights: the settings and a digest of the training pairs.
-    """
+_SCORES = {
+    "accuracy": "accuracy",
+    "macro_f1": "macro F1",
+    "entailment_recall": "entailment recall",
+    "auc_true_vs_neutral": "AUC, true against neutral",
+}
+VALIDATION_COLUMNS = {"eval_loss": "loss"} | {name: name for name in _SCORES}
+
+
+class OutputFolder(ResumableFolder):
+    """A run keeps all its files in a subfolder until it ends, so an earlier model survives a run that fails."""
+
+    checkpoint_name = "unfinished_run/checkpoint.pt"
+    resume_flag = "--resume"
 
     def __init__(self, path: Path) -> None:
-        if path.exists() and not path.is_dir():
-            raise InputError("is a file", remedy="Give --output_dir a folder", path=path)
-        self.path = path
-        self.workspace = path / "unfinished_run"
-        self.checkpoint = self.workspace / "checkpoint.pt"
+        super().__init__(path)
+        self.workspace = self.checkpoint.parent
         self._claim = self.workspace / "recipe.json"
 
     def holds_model(self) -> bool:
-        return any(self._files(_MODEL_FILES))
+        return bool(self.files(_MODEL_FILES))
 
     def require_free(self) -> None:
         if self.checkpoint.exists():
@@ -49,27 +62,16 @@ class OutputFolder:
             remedy = "Choose another --output_dir, or add --overwrite to replace it"
             raise InputError("already holds a model", remedy=remedy, path=self.path)
 
-    def claim(self, recipe: Mapping[str, Any]) -> None:
+    def claim(self, recipe: Recipe) -> None:
         """Begin anew. The mark lets ``--resume`` go on even after a kill before the first checkpoint."""
         self.checkpoint.unlink(missing_ok=True)
         write_text(self._claim, json.dumps(recipe))
 
-    def is_claimed_for(self, recipe: Mapping[str, Any]) -> bool:
+    def is_claimed_for(self, recipe: Recipe) -> bool:
         return self._claim.exists() and bool(read_json(self._claim) == recipe)
 
-    def has_finished(self, recipe: Mapping[str, Any]) -> bool:
+    def has_finished(self, recipe: Recipe) -> bool:
         return (self.path / _CONFIG).exists() and self.record().get("recipe") == recipe
-
-    def unfinished_run(self, recipe: Mapping[str, Any]) -> dict[str, Any] | None:
-        """The checkpoint, if there is one. It must be of `recipe`."""
-        if not self.checkpoint.exists():
-            return None
-        state = load_checkpoint(self.checkpoint)
-        began = state.get("recipe", {})
-        if changes := [f"{key} {began.get(key)}, not {now}" for key, now in recipe.items() if began.get(key) != now]:
-            remedy = "Repeat its flags and data, or start anew with --overwrite in place of --resume"
-            raise InputError(f"the unfinished run has {'; '.join(changes)}", remedy=remedy, path=self.path)
-        return state
 
     def record(self) -> dict[str, Any]:
         """How the model here was trained; empty if we did not train it."""
@@ -78,8 +80,7 @@ class OutputFolder:
         if not isinstance(record, dict) or not isinstance(version := record.get("format_version"), int):
             return {}
         if version > _RECORD_VERSION:
-            cause = f"has format {version}, and this release reads up to {_RECORD_VERSION}"
-            raise InputError(cause, remedy="Upgrade dialogentail", path=path)
+            raise newer_format("a training record", version, _RECORD_VERSION, path)
         return record
 
     @contextmanager
@@ -90,11 +91,29 @@ class OutputFolder:
         write_text(stage / _RECORD, json.dumps({"format_version": _RECORD_VERSION, **record}, indent=2) + "\n")
         yield stage
         # The config goes first and comes last, so a kill in between never leaves a mixture that loads.
-        for old in list(self._files(_MODEL_FILES + _COMPANION_FILES)):
-            old.unlink()
+        self.remove(_MODEL_FILES + _COMPANION_FILES)
         for new in sorted(stage.iterdir(), key=lambda file: file.name == _CONFIG):
             new.replace(self.path / new.name)
         shutil.rmtree(self.workspace)
 
-    def _files(self, patterns: tuple[str, ...]) -> Iterator[Path]:
-        return (file for pattern in patterns for file in self.path.glob(pattern))
+
+def write_log(log: list[LogRow], folder: Path) -> None:
+    """Write ``training_log.csv`` and ``training_curve.png``."""
+    table = pd.DataFrame(log)
+    write_text(folder / "training_log.csv", table.to_csv(index=False, float_format="%.6g", lineterminator="\n"))
+    validated = "eval_loss" in table
+    with canvas(6.8 if validated else 3.4, 2.5) as (figure, losses):
+        losses.plot(table["step"], table["train_loss"], linewidth=0.8, label="training")
+        losses.set(xlabel="step", ylabel="loss")
+        if validated:
+            points = table.dropna(subset="eval_loss")
+            losses.plot(points["step"], points["eval_loss"], marker=".", label="validation")
+            grid = figure.add_gridspec(1, 2)
+            losses.set_subplotspec(grid[0])
+            scores = figure.add_subplot(grid[1], sharex=losses, xlabel="step", ylabel="validation", ylim=(-0.02, 1.02))
+            for column, label in _SCORES.items():
+                scores.plot(points["step"], points[column].astype(float), marker=".", label=label)
+            scores.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+        losses.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+        losses.xaxis.set_major_locator(MaxNLocator(nbins=5, integer=True))
+    save_figure(figure, folder / "training_curve.png")

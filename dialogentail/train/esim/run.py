@@ -11,22 +11,14 @@ import torch
 from dialogentail.datasets.published import ELMO_OPTIONS, ELMO_WEIGHTS, vectors_file
 from dialogentail.errors import InputError
 from dialogentail.formats.files import write_text
-from dialogentail.models.allennlp.archive import write_archive
-from dialogentail.models.allennlp.config import ElmoConfig
-from dialogentail.models.allennlp.esim.weights import save_weights
-from dialogentail.models.allennlp.locations import locate
-from dialogentail.models.allennlp.members import CONFIG_FILE
-from dialogentail.models.allennlp.schema import parse
+from dialogentail.models.allennlp.archive import CONFIG_FILE, locate, write_archive
+from dialogentail.models.allennlp.config import ElmoConfig, parse
+from dialogentail.models.allennlp.esim import save_weights
 from dialogentail.models.device import pick_device
 from dialogentail.models.fingerprint import fingerprint
-from dialogentail.train.checkpoints import load_checkpoint
-from dialogentail.train.esim.config import Experiment
-from dialogentail.train.esim.data import count_vocabulary, read_split
-from dialogentail.train.esim.folder import RunFolder
-from dialogentail.train.esim.initialization import initial_network
-from dialogentail.train.esim.jsonnet import evaluate_config
-from dialogentail.train.esim.learner import Learner
-from dialogentail.train.esim.loop import TrainingLoop, prefixed
+from dialogentail.train.esim.config import Experiment, evaluate_config
+from dialogentail.train.esim.data import count_vocabulary, initial_network, read_split
+from dialogentail.train.esim.loop import Learner, SerializationFolder, TrainingLoop, prefixed
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +38,7 @@ def train_esim(
     recover: bool = False,
 ) -> dict[str, Any]:
     """Train, write the archive and return the metrics. `datasets` replaces the config's paths, by split."""
-    folder = RunFolder(output)
+    folder = SerializationFolder(output)
     paths = {f"{split}_data_path": path for split, path in (datasets or {}).items()}
     experiment = parse(Experiment, evaluate_config(config_file, overrides) | paths, config_file)
     if overwrite and config_file.resolve() == (output / CONFIG_FILE).resolve():
@@ -61,11 +53,18 @@ def train_esim(
 
 
 def _train(
-    experiment: Experiment, files: Mapping[str, Path], folder: RunFolder, device: torch.device, *, recover: bool
+    experiment: Experiment,
+    files: Mapping[str, Path],
+    folder: SerializationFolder,
+    device: torch.device,
+    *,
+    recover: bool,
 ) -> dict[str, Any]:
     config = experiment.as_json()
     recipe = _recipe(config, files)
-    checkpoint = _matching_checkpoint(folder, recipe) if recover else None
+    checkpoint = folder.saved_state(recipe) if recover else None
+    if recover and not checkpoint:
+        logger.info("%s holds nothing to recover; starting anew.", folder.path)
     splits = {name: read_split(files[key], name) for name in _SPLITS if (key := f"{name}_data_path") in files}
     vocabulary = count_vocabulary(experiment, splits)
     learner = Learner(initial_network(experiment, vocabulary, files), splits["train"], experiment.trainer, device)
@@ -140,15 +139,3 @@ def _flattened(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
             yield from _flattened(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
-
-
-def _matching_checkpoint(folder: RunFolder, recipe: Mapping[str, Any]) -> dict[str, Any] | None:
-    if not folder.checkpoint.exists():
-        logger.info("%s holds nothing to recover; starting anew.", folder.path)
-        return None
-    checkpoint = load_checkpoint(folder.checkpoint)
-    began = checkpoint.get("recipe", {})
-    if changed := [key for key in {**began, **recipe} if began.get(key) != recipe.get(key)]:
-        remedy = "Repeat its config and data, or start anew with --overwrite in place of --recover"
-        raise InputError(f"the run there has another {', '.join(changed)}", remedy=remedy, path=folder.path)
-    return checkpoint

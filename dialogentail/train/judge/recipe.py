@@ -25,6 +25,7 @@ from dialogentail.train.judge.candidates import STUDENT_MIX, TEACHER_MIX, Candid
 from dialogentail.train.judge.data import Sources, TrainingExample, exchanges, rated_examples
 from dialogentail.train.judge.distillation import OUTPUTS, entailment_examples, train_student, train_teacher
 from dialogentail.train.judge.generation import Writer
+from dialogentail.train.runs import RunFolder
 
 logger = logging.getLogger(__name__)
 
@@ -32,11 +33,8 @@ FORMAT_VERSION = 1
 _EXAMPLES_FOLDER = "lessons"  # Part of the format: builds that are under way hold this name.
 
 
-@dataclass(frozen=True)
-class Workspace:
+class Workspace(RunFolder):
     """The folder of one build. It keeps each finished step, so that a build can go on where it stopped."""
-
-    path: Path
 
     @property
     def small_judge(self) -> Path:
@@ -49,8 +47,6 @@ class Workspace:
     def claim(self, flags: str) -> None:
         """Refuse steps that other `flags` made: above all, a permissive build must never adopt unrestricted ones."""
         note = self.path / "build.json"
-        if self.path.is_file():
-            raise InputError("is a file", remedy="Name a folder to write", path=self.path)
         if not note.exists():
             for folder in (self.small_judge, self.large_judge, self.path / _EXAMPLES_FOLDER):
                 if folder.exists():
@@ -131,12 +127,13 @@ class Build:
             ("synthesize entailment pairs", examples("entailment"), self._synthesize),
             ("distil the small judge", self.small.weights(0), self._distil),
         ]
-        for number, (title, result, make) in enumerate(steps, start=1):
-            logger.info("Step %d of %d: %s%s.", number, len(steps), title, " (done before)" * result.exists())
-            if not result.exists():
-                make()
-        self.large.write_description()
-        self.small.write_description()
+        with self.work.locked():
+            for number, (title, result, make) in enumerate(steps, start=1):
+                logger.info("Step %d of %d: %s%s.", number, len(steps), title, " (done before)" * result.exists())
+                if not result.exists():
+                    make()
+            self.large.write_description()
+            self.small.write_description()
 
     def _draw_examples(self) -> None:
         corpora = self._sources.training_exchanges()

@@ -4,7 +4,7 @@ import pytest
 
 from dialogentail.errors import InputError
 from dialogentail.scorers.ucca import evaluate, read_passages
-from dialogentail.scorers.ucca.formats.checks import MAX_DEPTH, MAX_TOKENS
+from dialogentail.scorers.ucca.graph import MAX_DEPTH, MAX_TOKENS
 from tests.scorers.ucca.brackets import standard_xml, to_brackets
 
 BRACKETS = "[H [A Mia] [P sang] .]"

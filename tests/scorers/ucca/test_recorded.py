@@ -5,7 +5,7 @@ import json
 import pytest
 
 from dialogentail.scorers.ucca import Scores, evaluate, read_passages
-from dialogentail.scorers.ucca.constructions import CONSTRUCTIONS
+from dialogentail.scorers.ucca.matching import CONSTRUCTIONS
 from dialogentail.scorers.ucca.normalization import normalized
 
 EVERYTHING = [*CONSTRUCTIONS, "categories"]

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from dialogentail.cli import main
-from dialogentail.train.bert import job
-from dialogentail.train.bert.learner import Learner
+from dialogentail.train.bert.loop import Learner
+from dialogentail.train.runs import RunFolder
 
 LONG = ["--max_steps=30", "--class_weights=0.5", "--gradient_accumulation_steps=2"]
 
@@ -42,7 +42,7 @@ def interrupted(train, monkeypatch):
 
         with monkeypatch.context() as patch:
             patch.setattr(owner, name, failing)
-            patch.setattr(job, "write_log", lambda *_: None)  # a plot at every step is slow
+            patch.setattr("dialogentail.train.bert.run.write_log", lambda *_: None)  # a plot at every step is slow
             assert train(*LONG, *more).status == 130
 
     return run
@@ -114,6 +114,13 @@ def test_an_unfinished_run_is_neither_lost_nor_mixed_with_another(train, interru
         assert outcome.status == 2
         assert message in outcome.err
     assert "from step 0" in train("--overwrite").err
+
+
+def test_a_folder_takes_one_run_at_a_time(train, tmp_path):
+    with RunFolder(tmp_path / "model").locked():
+        refused = train()
+    assert (refused.status, "in use by another run" in refused.err) == (2, True)
+    assert train().status == 0
 
 
 def test_a_model_is_not_trained_onto_itself_and_a_newer_record_is_refused(train, tmp_path):

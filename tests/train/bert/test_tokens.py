@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from dialogentail.dialogue import NliPair
-from dialogentail.train.bert.tokens import TokenizedPairs
+from dialogentail.train.bert.data import TokenizedPairs
 from tests.tiny_models import tiny_tokenizer
 
 PAIRS = [

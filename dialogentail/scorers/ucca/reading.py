@@ -1,16 +1,15 @@
-"""Read passages from standard XML, site XML, CoNLL and SDP files."""
+"""Read passages from standard XML, site XML, CoNLL and SDP files, and pair each with its reference."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 from dialogentail.errors import InputError
 from dialogentail.formats.files import StrPath, format_suffix
 from dialogentail.formats.xml_files import element_error, read_xml
-from dialogentail.scorers.ucca.formats.checks import check_graph
-from dialogentail.scorers.ucca.formats.columns import read_conll, read_sdp
-from dialogentail.scorers.ucca.formats.site_xml import from_site_xml
-from dialogentail.scorers.ucca.formats.standard_xml import from_standard_xml
-from dialogentail.scorers.ucca.graph import Passage
+from dialogentail.scorers.ucca.column_formats import read_conll, read_sdp
+from dialogentail.scorers.ucca.graph import Passage, check_graph
+from dialogentail.scorers.ucca.xml_formats import from_site_xml, from_standard_xml
 
 logger = logging.getLogger(__name__)
 
@@ -60,3 +59,44 @@ def _read_either_xml(path: Path) -> list[Passage]:
 
 _READERS = {".xml": _read_either_xml, ".conll": read_conll, ".sdp": read_sdp}
 _SUFFIXES = ".xml, .conll or .sdp"
+
+
+def counterparts(passages: Sequence[Passage], refs: Sequence[Passage], *, by_id_only: bool) -> list[Passage]:
+    """`passages` in the order of `refs`: by ID or, unless `by_id_only`, as they come if the two share no ID."""
+    by_id, refs_by_id = _by_id(passages), _by_id(refs)
+    if not by_id_only and len(passages) == len(refs) and by_id.keys().isdisjoint(refs_by_id):
+        if len(refs) > 1:
+            logger.info("%s and %s share no passage ID, so they are paired in order.", passages[0].path, refs[0].path)
+        paired = list(passages)
+    else:
+        _require_all(refs_by_id, by_id, "of the reference has no counterpart")
+        _require_all(by_id, refs_by_id, "is not in the reference")
+        paired = [by_id[ref.id] for ref in refs]
+    for passage, ref in zip(paired, refs, strict=True):
+        _require_same_tokens(passage, ref)
+    return paired
+
+
+def _by_id(passages: Sequence[Passage]) -> dict[str, Passage]:
+    by_id: dict[str, Passage] = {}
+    for passage in passages:
+        if passage.id in by_id:
+            cause = f"passage {passage.id} was already read from {by_id[passage.id].path}"
+            raise InputError(cause, remedy="Keep one, or give each its own ID", path=passage.path)
+        by_id[passage.id] = passage
+    return by_id
+
+
+def _require_all(wanted: dict[str, Passage], found: dict[str, Passage], complaint: str) -> None:
+    if missing := [passage for passage in wanted.values() if passage.id not in found]:
+        cause = f"passage {missing[0].id} {complaint} (unpaired: {len(missing)} of {len(wanted)})"
+        raise InputError(cause, remedy="Give both sides the same passage IDs", path=missing[0].path)
+
+
+def _require_same_tokens(passage: Passage, ref: Passage) -> None:
+    if odd := passage.tokens.keys() ^ ref.tokens.keys():
+        cause = (
+            f"passage {passage.id} has {len(passage.tokens)} tokens and its reference in {ref.path} "
+            f"has {len(ref.tokens)}; only one of them has token 0.{min(odd)}"
+        )
+        raise InputError(cause, remedy="Parse the reference's own tokens", path=passage.path)

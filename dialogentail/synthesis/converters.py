@@ -1,7 +1,11 @@
-"""A response file's ground truths, and its rated responses, as entailment pairs."""
+"""Other data as labelled pairs: a response file with its ratings, and SWAG's sentence completions."""
 
+import json
 import logging
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from random import Random
 from typing import cast
 
 import numpy as np
@@ -9,10 +13,12 @@ import numpy as np
 from dialogentail.dialogue import Label, NliPair
 from dialogentail.errors import InputError
 from dialogentail.formats.columns import plain_name
-from dialogentail.formats.files import StrPath
+from dialogentail.formats.files import StrPath, atomic_path
 from dialogentail.formats.judgments import join_judgments, read_judgments
 from dialogentail.formats.response_file import PAPER_SYSTEMS, Sample, sample_examples
+from dialogentail.formats.swag import SwagReader
 from dialogentail.stats.labels import PAPER_SCALE, RatingScale
+from dialogentail.synthesis.inferconvai import DULL_REPLIES, WORD
 
 logger = logging.getLogger(__name__)
 
@@ -52,3 +58,35 @@ def rated_pairs(samples: Sequence[Sample], judgments: StrPath) -> list[NliPair]:
         NliPair(" ".join(example.turns), example.response, label, str(example.id))
         for example, label in zip(examples, labels, strict=True)
     ]
+
+
+_PROB_DULL = 0.5
+_MIN_SALAD_WORDS = 5
+
+
+def write_swag_dialogues(swag_file: Path, output: Path, seed: int) -> Counter[str]:
+    """Write a JSON line for each coherent, poor or bad reply, and return how many have each label."""
+    rng = Random(seed)
+    counts: Counter[str] = Counter()
+    with atomic_path(output) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as stream:
+        for fold, sentence, distractors, gold in SwagReader(swag_file):
+            for reply, label in _labelled_replies(distractors, gold, rng):
+                record = {"pairID": counts.total(), "fold_ind": fold, "gold_label": label}
+                print(json.dumps(record | {"sentence1": sentence, "sentence2": reply}), file=stream)
+                counts[label] += 1
+    return counts
+
+
+def _labelled_replies(distractors: list[str], gold: str | None, rng: Random) -> Iterator[tuple[str, str]]:
+    if gold is None:
+        yield from ((ending, "") for ending in distractors)
+        return
+    yield gold, "coherent"
+    yield from ((ending, "poor") for ending in distractors)
+    if rng.random() < _PROB_DULL:
+        yield rng.choice(DULL_REPLIES), "poor"
+    vocabulary = list(dict.fromkeys(WORD.findall(" ".join(distractors).lower())))
+    if len(vocabulary) >= _MIN_SALAD_WORDS:
+        most_words = max(_MIN_SALAD_WORDS, len(vocabulary) // 2)
+        for _ in range(rng.randint(0, len(distractors) // 2)):
+            yield " ".join(rng.sample(vocabulary, rng.randint(_MIN_SALAD_WORDS, most_words))), "bad"
