@@ -26,7 +26,7 @@ from dialogentail.models.transformer.checkpoint import find_checkpoint
 from dialogentail.models.transformer.loading import load_classifier
 from dialogentail.models.transformer.nli import label_columns
 from dialogentail.models.transformer.packed import fast_dtype
-from dialogentail.scoring.chunks import CHUNK_SIZE
+from dialogentail.scoring import CHUNK_SIZE
 
 Scorer = Callable[[Sequence[Example]], np.ndarray]
 

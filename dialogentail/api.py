@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from dialogentail.dialogue import Example
-from dialogentail.errors import InputError
-from dialogentail.formats.examples import ReadOptions, example_from_record
-from dialogentail.scoring.chunks import Scorer
-from dialogentail.scoring.defaults import default_metrics
-from dialogentail.scoring.loaded import loaded_metrics, names_from, options_from
-from dialogentail.scoring.records import MODEL_LABELLED
+from dialogentail.errors import InputError, located
+from dialogentail.formats.examples import example_from_record
+from dialogentail.jobs import score as score_job
+from dialogentail.metrics import choose_metrics
+from dialogentail.metrics.base import MetricOptions
+from dialogentail.scoring.scorer import Scorer
+from dialogentail.scoring.table import ScoreTable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 __all__ = ["History", "Scores", "score", "score_batch"]
 
 History = str | Sequence[str | Mapping[str, Any]]
+
+_WHOLE_NUMBERS = {"last_turns": 0, "consistency_turns": 1, "max_length": 1}
 
 
 class Scores(dict[str, Any]):
@@ -50,7 +54,8 @@ def score(
     example = example_from_record(
         {"history": history, "response": response, "references": references, "persona": persona}
     )
-    scorer = _scorer(metrics, options, cache=False)
+    chosen = _options(options)
+    scorer = Scorer(choose_metrics(_names(metrics), chosen), chosen, cache=False, keep_loaded=True)
     ((_, row),) = scorer.score([example])
     scores = Scores(row)
     scores.signatures = scorer.signatures
@@ -71,36 +76,51 @@ def score_batch(
     """
     import pandas as pd
 
-    from dialogentail.datasets.sources import stream_source
-    from dialogentail.scoring.table import record_table
-
-    scorer = _scorer(metrics, options, cache=cache)
+    source: str | os.PathLike[str] | list[Example]
     if isinstance(rows, str | os.PathLike):
-        table = record_table(stream_source(rows, ReadOptions()), scorer)
-        return table.assign(**{MODEL_LABELLED: True}) if rows == "demo" else table
-    if isinstance(rows, pd.DataFrame):
-        return record_table(list(_examples(rows.to_dict("records"))), scorer).set_axis(rows.index)
-    return record_table(list(_examples(rows)), scorer)
-
-
-def _scorer(metrics: str | Sequence[str] | None, options: Mapping[str, Any], *, cache: bool) -> Scorer:
-    settings = options_from(options)
-    names = default_metrics(settings) if metrics is None else names_from(metrics)
-    return Scorer(loaded_metrics(names, settings), cache=cache)
+        source = rows
+    else:
+        source = list(_examples(rows.to_dict("records") if isinstance(rows, pd.DataFrame) else rows))
+    settings = score_job.ScoreSettings(
+        source=source, metrics=_names(metrics), options=_options(options), cache=cache, keep_loaded=True
+    )
+    frame = score_job.score(settings, ScoreTable.load).table.frame
+    return frame.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else frame
 
 
 def _examples(rows: Iterable[object]) -> Iterator[Example]:
     for number, row in enumerate(rows):
-        try:
+        with located(f"row {number}"):
             match row:
                 case Mapping():
                     example = example_from_record(row)
                 case (history, response):
                     example = example_from_record({"history": history, "response": response})
                 case _:
-                    raise InputError(
-                        f"is a {type(row).__name__}", remedy="Give a (history, response) pair or a mapping"
-                    )
-        except InputError as error:
-            raise InputError(error.cause, remedy=error.remedy, path=f"row {number}") from None
+                    cause = f"is a {type(row).__name__}"
+                    raise InputError(cause, remedy="Give a (history, response) pair or a mapping")
         yield example if example.id is not None else replace(example, id=number)
+
+
+def _options(given: Mapping[str, Any]) -> MetricOptions:
+    """The options that a caller's keyword arguments name."""
+    known = [field.name for field in fields(MetricOptions)]
+    if unknown := [name for name in given if name not in known]:
+        raise TypeError(f"there is no option named {unknown[0]!r}; choose from {', '.join(known)}")
+    values = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in given.items()}
+    for name, least in _WHOLE_NUMBERS.items():
+        if (value := values.get(name)) is not None and not (isinstance(value, Integral) and int(value) >= least):
+            raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}")
+    if values.get("label_order") is not None:
+        values["label_order"] = _names(values["label_order"])
+    return MetricOptions(**{name: value for name, value in values.items() if value is not None})
+
+
+def _names(given: str | Sequence[str] | None) -> tuple[str, ...]:
+    """A list of names, which may be written as on the command line: ``"a,b"``."""
+    if given is None:
+        return ()
+    names = tuple(name.strip() for name in (given.split(",") if isinstance(given, str) else given) if name.strip())
+    if not names:
+        raise InputError("the list of names is empty", remedy="Name at least one, or leave the argument out")
+    return names

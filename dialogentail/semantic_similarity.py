@@ -1,12 +1,5 @@
 """The 2019 toolkit's semantic similarity."""
 
-from dialogentail.compat.rows import SemanticRowsOf2019
-from dialogentail.metrics.semantic import Similarity
+from dialogentail.compat.classes import SemanticSimilarity
 
 __all__ = ["SemanticSimilarity"]
-
-
-class SemanticSimilarity(SemanticRowsOf2019):
-    """Rows hold ``SS_context``, ``SS_Utt_-1``, and so on, and each one's ``delta_`` from the ground truth."""
-
-    _metric_class = Similarity

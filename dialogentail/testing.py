@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from dialogentail.api import History, score
-from dialogentail.scoring.summary import require_higher_is_better
+from dialogentail.jobs.score import check_minimum
+from dialogentail.metrics import find_metric
 
 __all__ = ["assert_coherent"]
 
@@ -24,7 +25,7 @@ def assert_coherent(
     The other arguments are those of `dialogentail.score`, and the model stays loaded from test to test.
     """
     __tracebackhide__ = True  # pytest then points at the caller's line
-    require_higher_is_better(metric)
+    check_minimum(find_metric(metric), threshold)
     scores = score(history, reply, metrics=[metric], references=references, persona=persona, **options)
     value = scores[metric]
     if value is not None and value >= threshold:

@@ -2,10 +2,9 @@
 
 import argparse
 
-from dialogentail.cli.input_flags import add_input_flags, read_options
-from dialogentail.cli.metric_flags import add_metric_flags, metric_options
+from dialogentail.cli.input_flags import add_input_flags
+from dialogentail.cli.job_flags import add_metric_flags, add_statistics_flags, job_settings, print_result
 from dialogentail.cli.parser import comma_separated
-from dialogentail.cli.statistics_flags import add_statistics_flags
 from dialogentail.metrics import DEFAULT_METRICS
 
 
@@ -32,22 +31,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from dialogentail.jobs.benchmark.results import measure
-    from dialogentail.jobs.benchmark.scores import load_sets, score_sets, write_rows
-    from dialogentail.jobs.benchmark.summary import tables
-    from dialogentail.report.json_text import format_json
-    from dialogentail.report.tables import format_sections
+    from dialogentail.jobs.benchmark import BenchmarkSettings, benchmark
 
-    sets = score_sets(
-        load_sets(args.sets, read_options(args)),
-        args.metrics,
-        metric_options(args),
+    settings = BenchmarkSettings(
+        sets=args.sets,
         scores_file=args.scores,
         score_columns=args.score_column,
-        cache=not args.no_cache,
+        output=args.output,
+        **job_settings(args),
     )
-    if args.output:
-        write_rows(sets, args.output)
-    benchmark = measure(sets, resamples=args.resamples, seed=args.seed)
-    print(format_json(benchmark) if args.json else format_sections(tables(benchmark), args.table))
+    print_result(benchmark(settings), args)
     return 0

@@ -8,11 +8,9 @@ examples:
 import argparse
 import logging
 
-from dialogentail.cli.input_flags import add_input_flags, read_options
-from dialogentail.cli.metric_flags import add_metric_flags, metric_options
+from dialogentail.cli.input_flags import add_input_flags
+from dialogentail.cli.job_flags import add_metric_flags, add_statistics_flags, job_settings, print_result
 from dialogentail.cli.parser import non_negative_int
-from dialogentail.cli.statistics_flags import add_statistics_flags
-from dialogentail.errors import InputError
 from dialogentail.metrics import DEFAULT_METRICS
 
 logger = logging.getLogger(__name__)
@@ -31,42 +29,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from dialogentail.formats.targets import check_targets
-    from dialogentail.jobs.compare.results import compare
-    from dialogentail.jobs.compare.systems import load_systems
-    from dialogentail.jobs.compare.tables import comparison_tables
-    from dialogentail.jobs.compare.verdict import verdict
-    from dialogentail.report.json_text import format_json
-    from dialogentail.report.tables import format_sections, signature_lines
+    from dialogentail.jobs.compare import CompareSettings, compare
 
-    check_targets([args.report], inputs=args.files)
-    systems = load_systems(
-        args.files,
-        args.metrics,
-        baseline=args.baseline,
-        read_options=read_options(args),
-        metric_options=metric_options(args),
-        cache=not args.no_cache,
+    settings = CompareSettings(
+        sources=args.files, baseline=args.baseline, worst=args.worst, report=args.report, **job_settings(args)
     )
-    comparison = compare(systems, worst=args.worst, resamples=args.resamples, seed=args.seed)
-    if args.json:
-        outcome = {"verdict": verdict(comparison), "regression": bool(comparison.regressions)}
-        print(format_json({"format_version": 1, **outcome, **vars(comparison)}))
-    else:
-        signatures = [signature_lines(comparison.signatures)] if comparison.signatures else []
-        tables = comparison_tables(comparison, text_width=44)
-        print(format_sections([verdict(comparison), *tables, *signatures], args.table))
-    if systems.model_labelled and "rating" in systems.metrics:
-        logger.warning("These ratings are model-labelled.")
-    if args.report:
-        from dialogentail.jobs.compare.page import write_page
-
-        write_page(args.report, systems, comparison)
-        logger.info("Wrote the report to %s", args.report)
-    if not args.fail_on_regression:
-        return 0
-    for pair in comparison.regressions:
-        logger.error("Failed: %r is worse than %r on %s.", pair.candidate, pair.baseline, pair.metric)
-    if not comparison.regressions and any(pair.p is None for pair in comparison.against_baselines):
-        raise InputError("there are too few conversations to find a regression", remedy="Give each system at least two")
-    return 1 if comparison.regressions else 0
+    result = compare(settings)
+    print_result(result, args)
+    failures = result.failures() if args.fail_on_regression else []
+    for failure in failures:
+        logger.error("%s", failure)
+    return 1 if failures else 0

@@ -1,17 +1,12 @@
 """Score responses, correlate the scores with human ratings, and draw the plots of Dziri et al. (2019)."""
 
 import argparse
-import logging
 import math
-from dataclasses import replace
 from pathlib import Path
 
-from dialogentail.cli.input_flags import add_input_flags, read_options
-from dialogentail.cli.metric_flags import add_metric_flags, metric_options
-from dialogentail.cli.statistics_flags import add_statistics_flags
-from dialogentail.jobs.evaluate import EVALUATED_METRICS, PAPER_TURNS
-
-logger = logging.getLogger(__name__)
+from dialogentail.cli.input_flags import add_input_flags
+from dialogentail.cli.job_flags import add_metric_flags, add_statistics_flags, job_settings, print_result
+from dialogentail.metrics import EVALUATED_METRICS, PAPER_TURNS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,28 +50,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from dialogentail.jobs.evaluate.job import Outputs, evaluate
-    from dialogentail.jobs.evaluate.results import Settings
-    from dialogentail.jobs.evaluate.source import load_responses
-    from dialogentail.report.json_text import format_json
-    from dialogentail.report.tables import format_sections
-    from dialogentail.report.wording import format_count
+    from dialogentail.jobs.evaluate import EvaluateSettings, evaluate
 
-    data = load_responses(args.response_file, args.human_judgment, read_options(args))
-    done = evaluate(
-        replace(data, model_labelled=True) if args.model_labelled else data,
-        args.metrics,
-        metric_options(args),
-        Settings(
-            rating_cuts=args.rating_cuts, rating_scale=args.rating_scale, resamples=args.resamples, seed=args.seed
-        ),
-        Outputs(args.plots_dir, args.plot_format, args.report),
-        cache=not args.no_cache,
+    settings = EvaluateSettings(
+        responses=args.response_file,
+        judgments=args.human_judgment,
+        model_labelled=args.model_labelled,
+        rating_cuts=args.rating_cuts,
+        rating_scale=args.rating_scale,
+        folder=args.plots_dir,
+        plot_format=args.plot_format,
+        report=args.report,
+        **job_settings(args),
     )
-    print(format_json(done.results) if args.json else format_sections(done.sections, args.table), flush=True)
-    logger.info("Wrote scores.csv, results.json and %s in %s", format_count(len(done.plots), "plot"), args.plots_dir)
-    if args.report:
-        logger.info("Wrote %s", args.report)
+    print_result(evaluate(settings), args)
     return 0
 
 

@@ -10,19 +10,16 @@ import argparse
 import logging
 import math
 import sys
-from collections import deque
+import tempfile
 from contextlib import redirect_stdout
-from typing import TYPE_CHECKING, TextIO
+from functools import partial
 
-from dialogentail.cli.input_flags import add_input_flags, read_options
-from dialogentail.cli.metric_flags import add_metric_flags, metric_options
+from dialogentail.cli.input_flags import add_input_flags
+from dialogentail.cli.job_flags import add_metric_flags, job_settings
 from dialogentail.cli.parser import comma_separated, positive_int
 from dialogentail.errors import InputError
 from dialogentail.metrics import DEFAULT_METRICS
 from dialogentail.scoring import CHUNK_SIZE, LOCAL_RAY
-
-if TYPE_CHECKING:
-    from dialogentail.jobs.score import ScoreRun
 
 logger = logging.getLogger(__name__)
 
@@ -64,39 +61,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from dialogentail.jobs.score import ParallelFiles, ScoreSettings, printing, score
+    from dialogentail.report.tables import format_sections
+
     _check_flags(args)
-    results = sys.stdout
+    parallel = args.responses and ParallelFiles(args.responses, args.contexts, args.references or ())
+    settings = ScoreSettings(
+        source=parallel or args.file or "-",
+        output=None if args.output == "-" else args.output,
+        report=args.report,
+        minimums=dict(args.fail_under or ()),
+        ray=args.ray,
+        ray_workers=args.ray_workers,
+        **job_settings(args),
+    )
+    out = sys.stdout
     with redirect_stdout(sys.stderr):  # Ray reports a dead worker on stdout, in the midst of our rows
-        scoring = _prepare(args)
-        _deliver(scoring, args, results)
-    if args.report:
-        scoring.write_report(args.report)
-    gates = scoring.gates()
-    for gate in gates:
+        if args.json:
+            with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as spool:
+                result = score(settings, partial(printing.spool_json_rows, spool=spool))
+                printing.print_json(result.to_dict(), None if args.output else spool, out)
+        elif args.output == "-":
+            result = score(settings, partial(printing.print_json_lines, out=out))
+            print(format_sections(result.sections(), args.table), file=sys.stderr)
+        else:
+            result = score(settings, None if args.table else partial(printing.print_rows, out=out))
+            print(format_sections(result.sections(), args.table), file=out)
+    for gate in result.gates:
         logger.warning("%s", gate)
-    return 0 if all(gate.passed for gate in gates) else 1
-
-
-def _deliver(scoring: "ScoreRun", args: argparse.Namespace, out: TextIO) -> None:
-    from dialogentail.report import score_output
-    from dialogentail.report.tables import format_sections, signature_lines
-
-    signatures = scoring.scorer.signatures
-    if args.output == "-":
-        score_output.print_json_lines(scoring.rows(), signatures, out)
-        out = sys.stderr
-    elif args.output:
-        scoring.write(args.output)
-    elif args.table:
-        deque(scoring.rows(), maxlen=0)  # only their means are wanted
-    elif not args.json:
-        score_output.print_rows(scoring.rows(), list(signatures), out)
-
-    if args.json:
-        score_output.print_json(None if args.output else scoring.rows(), scoring.as_json, out)
-    else:
-        sections = [score_output.summary_table(scoring.summary), signature_lines(signatures)]
-        print(format_sections(sections, args.table), file=out)
+    return 0 if all(gate.passed for gate in result.gates) else 1
 
 
 def _check_flags(args: argparse.Namespace) -> None:
@@ -113,37 +106,6 @@ def _check_flags(args: argparse.Namespace) -> None:
             raise InputError(f"--ray took {args.ray!r} for its address", remedy="Put FILE, or -, before --ray")
         if sys.stdin is None or sys.stdin.isatty():
             raise InputError("there is nothing to score", remedy="Name a file, or try `dialogentail score demo`")
-
-
-def _prepare(args: argparse.Namespace) -> "ScoreRun":
-    from dialogentail.datasets.sources import stream_source
-    from dialogentail.formats.files import display_name
-    from dialogentail.formats.parallel import read_parallel
-    from dialogentail.formats.targets import check_targets
-    from dialogentail.jobs.score import ScoreRun
-    from dialogentail.scoring.chunks import Scorer, create_metrics
-    from dialogentail.scoring.defaults import default_metrics
-    from dialogentail.scoring.summary import require_higher_is_better
-
-    source = args.file or args.responses or "-"
-    check_targets([args.output, args.report], inputs=[source, args.contexts, *(args.references or ())])
-    minimums = dict(args.fail_under or ())
-    for metric in minimums:
-        require_higher_is_better(metric)
-    options = metric_options(args)
-    names = [*(args.metrics or minimums or default_metrics(options)), *minimums]
-    scorer = Scorer(create_metrics(names, options), cache=not args.no_cache, chunk_size=args.chunk_size)
-    workers = None
-    if args.ray:
-        from dialogentail.scoring.ray_workers import RayWorkers
-
-        workers = RayWorkers(args.ray, scorer.signatures, options, args.ray_workers)
-    if args.responses:
-        examples = read_parallel(args.contexts, args.responses, args.references)
-    else:
-        examples = stream_source(source, read_options(args))
-    title = display_name(source) if args.report else None
-    return ScoreRun(examples, scorer, workers, minimums, report_title=title, model_labelled=args.file == "demo")
 
 
 def _minimums(text: str) -> list[tuple[str, float]]:

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from dialogentail.datasets.sources import load_source
     from dialogentail.formats.files import atomic_folder
-    from dialogentail.metrics.fitted import warn_if_fitted
+    from dialogentail.metrics import METRICS, warn_if_fitted
     from dialogentail.models.device import pick_device
     from dialogentail.models.judge.folder import SMALL_JUDGE, JudgeFolder, holds_judge
     from dialogentail.report.json_text import format_json
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     if holds_judge(folder) and not args.overwrite:
         raise InputError("already holds a judge", remedy="Add --overwrite, or name another folder", path=folder)
     rated = load_source(args.file, read_options(args), args.human_judgment)
-    warn_if_fitted(["coherence"], [rated.name])
+    warn_if_fitted([METRICS["coherence"]], [rated.name])
     start = JudgeFolder.read(args.coherence_model or SMALL_JUDGE)
     schedule = Schedule(args.epochs, args.batch_size, args.learning_rate)
     with atomic_folder(folder) as scratch:  # First, so that a place that cannot be written costs no training.

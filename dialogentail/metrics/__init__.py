@@ -1,32 +1,149 @@
-"""The metrics, one module each."""
+"""The table of metrics. A new one is a module in this package and a row of `METRICS`."""
 
-from collections.abc import Callable
+import logging
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from pkgutil import resolve_name
+from typing import Literal, Self
 
 from dialogentail.errors import InputError
 from dialogentail.metrics.base import Metric, MetricOptions
 
-# Classes are named, not imported, so that listing the metrics does not load torch.
-METRICS = {
-    "coherence": "coherence:Coherence",
-    "coherence_large": "coherence:CoherenceLarge",
-    "entailment": "entailment:Entailment",
-    "consistency": "consistency:Consistency",
-    "semantic_similarity": "semantic:Similarity",
-    "semantic_distance": "semantic:Distance",
-    "average": "word_level:Average",
-    "greedy": "word_level:Greedy",
-    "extrema": "word_level:Extrema",
-    "bleu": "bleu:Bleu",
-    "rouge_l": "rouge_l:RougeL",
-    "length": "length:Length",
-}
+logger = logging.getLogger(__name__)
+
+Builder = Callable[[MetricOptions], Metric]
+
+
+@dataclass(frozen=True)
+class MetricSpec:
+    """All that is known of a metric without building it."""
+
+    name: str
+    builders: tuple[str | Builder, ...] = ()
+    """One for each revision, oldest first: when the numbers change, add one and keep the others for stored baselines.
+
+    ``"module:Class"`` names a class of this package, so that listing the metrics does not load torch.
+    """
+    _: KW_ONLY
+    better: Literal["higher", "lower", "neither"] = "higher"
+    range: tuple[float, float] = (0, 1)
+    model_flags: tuple[str, ...] = ()
+    """The fields of `MetricOptions` that choose its model. Giving one makes the metric run."""
+    fitted_on: tuple[str, ...] = ()
+    """The rated sets that it learned from, and so cannot be fairly measured on."""
+    alias_of: str | None = None
+    """The metric that this one is under another name. The two share signatures and cached scores."""
+    reads_system_prompt: bool = False
+    label: str | None = None
+    """What plots call it, if not its name in words."""
+
+    @property
+    def revision(self) -> int:
+        return len(self.builders)
+
+    @property
+    def sign(self) -> int:
+        """What to multiply a score by, so that more is better."""
+        return -1 if self.better == "lower" else 1
+
+    def is_implied_by(self, options: MetricOptions) -> bool:
+        return any(getattr(options, flag) for flag in self.model_flags)
+
+    def at_revision(self, revision: int) -> Self:
+        if revision > self.revision:
+            cause = f"{self.name} is asked for at revision {revision}, and this release has up to {self.revision}"
+            raise InputError(cause, remedy="Upgrade dialogentail")
+        return replace(self, builders=self.builders[:revision])
+
+    def build(self, options: MetricOptions) -> Metric:
+        builder = self.builders[-1]
+        build: Builder = resolve_name(f"{__name__}.{builder}") if isinstance(builder, str) else builder
+        return build(options)
+
+
+_CHAT_RATINGS = ("zhao-dailydialog", "zhao-personachat", "gupta-dailydialog", "predictive-engage")
+_COSINE = (-1, 1)
+_EMBEDDING = ("embedding",)
+_SEMANTIC = ("embedding", "dull_responses")
+
+_SPECS = (
+    MetricSpec("coherence", ("coherence:Coherence",), model_flags=("coherence_model",), fitted_on=_CHAT_RATINGS),
+    MetricSpec("coherence_large", ("coherence:CoherenceLarge",), fitted_on=_CHAT_RATINGS),
+    MetricSpec(
+        "entailment",
+        ("entailment:Entailment",),
+        model_flags=("entailment_model", "esim_model"),
+        fitted_on=_CHAT_RATINGS,
+        label="P(entailment)",
+    ),
+    MetricSpec(
+        "entailment_esim",
+        ("entailment:by_esim",),
+        model_flags=("esim_model",),
+        alias_of="entailment",
+        label="ESIM P(entailment)",
+    ),
+    MetricSpec("consistency", ("consistency:Consistency",), model_flags=("consistency_model",), fitted_on=("dnli",)),
+    MetricSpec("semantic_similarity", ("semantic:Similarity",), range=_COSINE, model_flags=_SEMANTIC),
+    MetricSpec("semantic_distance", ("semantic:Distance",), better="lower", range=(0, math.inf), model_flags=_SEMANTIC),
+    MetricSpec("average", ("word_level:Average",), range=_COSINE, model_flags=_EMBEDDING, label="Embedding average"),
+    MetricSpec("greedy", ("word_level:Greedy",), range=_COSINE, model_flags=_EMBEDDING, label="Greedy matching"),
+    MetricSpec("extrema", ("word_level:Extrema",), range=_COSINE, model_flags=_EMBEDDING, label="Vector extrema"),
+    MetricSpec("bleu", ("bleu:Bleu",), range=(0, 100), label="BLEU"),
+    MetricSpec("rouge_l", ("rouge_l:RougeL",), label="ROUGE-L"),
+    MetricSpec("length", ("length:Length",), better="neither", range=(1, math.inf)),
+)
+METRICS = {spec.name: spec for spec in _SPECS}
+
 DEFAULT_METRICS = ("coherence",)
-LOWER_IS_BETTER = frozenset({"semantic_distance"})
+# The paper's plots need three more, against the history and against each of its last two turns.
+EVALUATED_METRICS = (*DEFAULT_METRICS, "entailment", "semantic_similarity", "semantic_distance")
+PAPER_TURNS = 2
+
+_DERIVED_COLUMN = re.compile(r"_(turn\d+|conversation_mean|conversation_worst)$")
+
+
+def find_metric(name: str) -> MetricSpec:
+    if name not in METRICS:
+        raise InputError(f"there is no metric named {name!r}", remedy=f"Choose from {', '.join(METRICS)}")
+    return METRICS[name]
 
 
 def create_metric(name: str, options: MetricOptions) -> Metric:
-    if name not in METRICS:
-        raise InputError(f"there is no metric named {name!r}", remedy=f"Choose from {', '.join(METRICS)}")
-    build: Callable[[MetricOptions], Metric] = resolve_name(f"{__name__}.{METRICS[name]}")
-    return build(options)
+    return find_metric(name).build(options)
+
+
+def column_spec(column: str) -> MetricSpec:
+    """The spec of any column of numbers, such as another tool's scores. Only a metric's own column can be built."""
+    if column in METRICS:
+        return METRICS[column]
+    if metric := METRICS.get(_DERIVED_COLUMN.sub("", column)):
+        return MetricSpec(column, better=metric.better, range=metric.range)
+    return MetricSpec(column, range=(-math.inf, math.inf))
+
+
+def choose_metrics(
+    named: Iterable[str],
+    options: MetricOptions,
+    *,
+    default: Sequence[str] = DEFAULT_METRICS,
+    find: Callable[[str], MetricSpec] = find_metric,
+) -> list[MetricSpec]:
+    """The metrics that are named, then those that a model flag implies; with none of either, `default`."""
+    names = list(dict.fromkeys(named))
+    heeded = {flag for name in names for flag in find(name).model_flags}
+    for spec in METRICS.values():
+        if any(getattr(options, flag) and flag not in heeded for flag in spec.model_flags):
+            names.append(spec.name)
+            heeded.update(spec.model_flags)
+    if options.entailment_model and options.esim_model and "entailment_esim" not in names:
+        names.insert(names.index("entailment") + 1, "entailment_esim")  # entailment holds only one of the two
+    return [find(name) for name in names or default]
+
+
+def warn_if_fitted(specs: Iterable[MetricSpec], set_names: Sequence[str]) -> None:
+    for spec in specs:
+        if seen := [name for name in set_names if name in spec.fitted_on]:
+            logger.warning("The %s that ships was fitted on %s: figures there flatter it.", spec.name, ", ".join(seen))

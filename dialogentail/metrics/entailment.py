@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -31,7 +32,7 @@ class Entailment:
         self._parts = part_names("entailment", options.last_turns)
         self.columns = (*(part + suffix for part in self._parts for suffix in _SUFFIXES), "entailment_truncated")
         self._source: _Esim | _Transformer | _JudgesHead
-        if options.esim_model:
+        if options.esim_model and not options.entailment_model:
             self._source = _Esim(options.esim_model, options)
         elif options.entailment_model and not holds_judge(options.entailment_model):
             self._source = _Transformer(options.entailment_model, options, separator, fallback_tokenizer)
@@ -52,6 +53,13 @@ class Entailment:
                 if part == "entailment":
                     rows[index]["entailment_truncated"] = int(was_cut)
         return rows
+
+
+def by_esim(options: MetricOptions) -> Entailment:
+    """`Entailment` by the ESIM archive, even where a transformer is named too."""
+    if not options.esim_model:
+        raise InputError("entailment_esim needs an ESIM archive", remedy="Name one with --esim_model")
+    return Entailment(replace(options, entailment_model=None))
 
 
 class _JudgesHead:

@@ -13,6 +13,7 @@ from pathlib import Path
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
 from dialogentail.formats.files import cache_dir
+from dialogentail.formats.score_files.cells import without_version
 from dialogentail.metrics.base import Row
 
 logger = logging.getLogger(__name__)
@@ -20,6 +21,7 @@ logger = logging.getLogger(__name__)
 FORMAT = 1
 _SECONDS_TO_WAIT_FOR_A_LOCK = 20
 _KEYS_PER_QUERY = 500
+_KEY_ENDING = "|dialogentail:0.1.0"  # part of the format: every release makes its keys as the first one did
 _SCHEMA = f"""
     BEGIN IMMEDIATE;
     CREATE TABLE IF NOT EXISTS signatures (id INTEGER PRIMARY KEY, text TEXT NOT NULL UNIQUE);
@@ -35,14 +37,17 @@ def cache_path() -> Path:
     return cache_dir() / "scores.sqlite"
 
 
-def content_digest(example: Example) -> bytes:
+def content_digest(example: Example, *, with_system_prompt: bool) -> bytes:
     """A hash of all that a metric may read. Ids, systems and ratings are left out: no score depends on them."""
     turns = [(turn.role, turn.content) for turn in example.history]
-    return hashlib.sha256(json.dumps([turns, example.response, example.references, example.persona]).encode()).digest()
+    content: list[object] = [turns, example.response, example.references, example.persona]
+    if with_system_prompt and example.system_prompt:
+        content.append(example.system_prompt)
+    return hashlib.sha256(json.dumps(content).encode()).digest()
 
 
 def cache_keys(signature: str, columns: Sequence[str], digests: Sequence[bytes]) -> list[bytes]:
-    prefix = json.dumps([signature, columns]).encode()
+    prefix = json.dumps([without_version(signature) + _KEY_ENDING, columns]).encode()
     return [hashlib.sha256(prefix + digest).digest()[:16] for digest in digests]
 
 

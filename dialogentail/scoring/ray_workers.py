@@ -10,9 +10,11 @@ from typing import Any
 import pyarrow as pa
 
 from dialogentail.errors import InputError
+from dialogentail.formats.score_files.cells import without_version
+from dialogentail.metrics import MetricSpec
 from dialogentail.metrics.base import MetricOptions
-from dialogentail.scoring.chunks import Chunk, Scorer, create_metrics
 from dialogentail.scoring.ray_cluster import ray, ray_cluster
+from dialogentail.scoring.scorer import Chunk, Scorer
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,7 @@ class RayWorkers:
     """By default there is a worker for each GPU of the cluster or, if it has none, for each CPU."""
 
     address: str
-    signatures: Mapping[str, str]
-    options: MetricOptions
+    scorer: Scorer
     count: int | None = None
 
     def __call__(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
@@ -34,7 +35,7 @@ class RayWorkers:
             _configure_ray_data()
             scored = ray.data.from_arrow_refs(blocks).map_batches(
                 ScoringWorker,
-                fn_constructor_args=(self.signatures, self.options),
+                fn_constructor_args=(list(self.scorer.specs.values()), self.scorer.options, self.scorer.signatures),
                 batch_size=1,  # a row here is a whole chunk
                 batch_format="pyarrow",
                 compute=ray.data.ActorPoolStrategy(size=count, max_tasks_in_flight_per_actor=2),
@@ -46,7 +47,7 @@ class RayWorkers:
     def _share_out(self, chunks: int) -> tuple[int, dict[str, Any]]:
         """How many workers to start, and what each one reserves."""
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        gpus = 0 if self.options.device == "cpu" else int(sum(node.get("GPU", 0) for node in nodes))
+        gpus = 0 if self.scorer.options.device == "cpu" else int(sum(node.get("GPU", 0) for node in nodes))
         cpus = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1] or [1]
         count = min(self.count or gpus or sum(cpus), chunks)
         if gpus:
@@ -58,7 +59,8 @@ class RayWorkers:
 
 
 class ScoringWorker:
-    def __init__(self, signatures: Mapping[str, str], options: MetricOptions) -> None:
+    def __init__(self, specs: list[MetricSpec], options: MetricOptions, signatures: Mapping[str, str]) -> None:
+        self._specs = specs
         self._signatures = signatures
         self._options = options
         self._scorer: Scorer | None = None
@@ -72,9 +74,9 @@ class ScoringWorker:
             return _pack(error)
 
     def _build_scorer(self) -> Scorer:
-        scorer = Scorer(create_metrics(list(self._signatures), self._options), cache=False)
+        scorer = Scorer(self._specs, self._options, cache=False)
         for name, expected in self._signatures.items():
-            if scorer.signatures[name] != expected:
+            if without_version(scorer.signatures[name]) != without_version(expected):
                 cause = f"a Ray worker would score {scorer.signatures[name]}, not {expected}"
                 raise InputError(cause, remedy="Give every node the same dialogentail version and model files")
         return scorer

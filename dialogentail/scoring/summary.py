@@ -1,12 +1,14 @@
-"""Running means over a stream of scored rows, and the gates that are set on them."""
+"""Running means and counts over a stream of scored rows."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from dialogentail.errors import InputError
-from dialogentail.metrics import LOWER_IS_BETTER
+from dialogentail.formats.score_files.cells import MODEL_LABELLED
+
+# Any metric can flag a row in a column with one of these endings. The flags are counted, and every job tells the user.
+_FLAGS = {"truncated": "had to be cut to fit the model"}
 
 
 @dataclass
@@ -14,41 +16,23 @@ class Tally:
     total: float = 0.0
     scored: int = 0
     null: int = 0
+    flagged: Counter[str] = field(default_factory=Counter)
 
     @property
     def mean(self) -> float | None:
         return self.total / self.scored if self.scored else None
 
-    def add(self, score: float | None) -> None:
+    def add(self, score: float | None, flags: Sequence[str]) -> None:
         if score is None:
             self.null += 1
         else:
             self.total += score
             self.scored += 1
+        if flags:
+            self.flagged.update(flags)
 
-    def as_json(self) -> dict[str, float | None]:
-        return {"mean": self.mean, "scored": self.scored, "null": self.null}
-
-
-@dataclass(frozen=True)
-class Gate:
-    """A floor under a metric's mean. With nothing scored it fails, so that an empty file cannot pass a release."""
-
-    metric: str
-    minimum: float
-    mean: float | None
-
-    @property
-    def passed(self) -> bool:
-        return self.mean is not None and self.mean >= self.minimum
-
-    def __str__(self) -> str:
-        if self.mean is None:
-            return f"Failed: no row has a {self.metric} score to hold against {self.minimum:g}."
-        outcome, relation = ("Passed", "at least") if self.passed else ("Failed", "under")
-        # Rounding must not make a failure read as "0.6 is under 0.6".
-        shown = f"{self.mean:.3f}" if abs(self.mean - self.minimum) > 0.001 else repr(self.mean)
-        return f"{outcome}: the mean {self.metric} of {shown} is {relation} {self.minimum:g}."
+    def to_dict(self) -> dict[str, float | None]:
+        return {"mean": self.mean, "scored": self.scored, "null": self.null} | {f: self.flagged[f] for f in _FLAGS}
 
 
 class Summary:
@@ -56,37 +40,34 @@ class Summary:
 
     def __init__(self, metrics: Sequence[str]) -> None:
         self.rows = 0
+        self.model_labelled = False
         self.overall = {metric: Tally() for metric in metrics}
         self.by_system: dict[str | None, dict[str, Tally]] = {}
-        self.truncated: Counter[str] = Counter()
 
     def add(self, row: Mapping[str, Any]) -> None:
         self.rows += 1
-        if row["system"] not in self.by_system:
-            self.by_system[row["system"]] = {metric: Tally() for metric in self.overall}
-        for metric, tally in self.by_system[row["system"]].items():
-            tally.add(row[metric])
-            self.overall[metric].add(row[metric])
-            self.truncated[metric] += bool(row.get(f"{metric}_truncated"))
+        self.model_labelled |= bool(row.get(MODEL_LABELLED))
+        if (system := row.get("system")) not in self.by_system:
+            self.by_system[system] = {metric: Tally() for metric in self.overall}
+        for metric, tally in self.by_system[system].items():
+            flags = [flag for flag in _FLAGS if row.get(f"{metric}_{flag}")]
+            tally.add(row.get(metric), flags)
+            self.overall[metric].add(row.get(metric), flags)
 
-    def gates(self, minimums: Mapping[str, float]) -> list[Gate]:
-        return [Gate(metric, minimum, self.overall[metric].mean) for metric, minimum in minimums.items()]
+    def notices(self) -> Iterator[str]:
+        """What a reader of the means should know."""
+        for metric, tally in self.overall.items():
+            counts = {"could not be scored: null, and left out of the means": tally.null}
+            for what, count in (counts | {what: tally.flagged[flag] for flag, what in _FLAGS.items()}).items():
+                if count:
+                    yield f"{metric}: {count:,} row{'s' * (count > 1)} {what}."
 
-    def as_json(self) -> dict[str, object]:
+    def to_dict(self) -> dict[str, object]:
         return {
             "count": self.rows,
-            "metrics": {
-                metric: tally.as_json() | {"truncated": self.truncated[metric]}
-                for metric, tally in self.overall.items()
-            },
+            "metrics": {metric: tally.to_dict() for metric, tally in self.overall.items()},
             "systems": [
-                {"system": system, "metrics": {metric: tally.as_json() for metric, tally in tallies.items()}}
+                {"system": system, "metrics": {metric: tally.to_dict() for metric, tally in tallies.items()}}
                 for system, tallies in self.by_system.items()
             ],
         }
-
-
-def require_higher_is_better(metric: str) -> None:
-    if metric in LOWER_IS_BETTER:
-        cause = f"a lower {metric} is better, so a minimum would pass the worst replies"
-        raise InputError(cause, remedy="Set the minimum on another metric, such as semantic_similarity")

@@ -1,45 +1,203 @@
-"""The score table: one row for each example, one or more columns for each metric."""
+"""The score table that every job works from: a row for each response, whether just scored or read from a file."""
 
-import gc
-from collections.abc import Iterable, Sequence
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, Self
 
-import pandas as pd
+from dialogentail.dialogue import Example, Turn
+from dialogentail.errors import InputError, located
+from dialogentail.formats.files import StrPath, display_name
+from dialogentail.formats.score_files.cells import FORMAT_COLUMN, Record, is_signature
+from dialogentail.formats.score_files.reading import as_score, read_records
+from dialogentail.formats.score_files.writing import write_records
+from dialogentail.formats.values import Notation, as_id, as_ratings, as_text, as_texts
+from dialogentail.metrics import MetricSpec, column_spec
+from dialogentail.scoring.scorer import Scored, Scorer
+from dialogentail.scoring.summary import Summary
 
-from dialogentail.dialogue import Example
-from dialogentail.metrics.base import MetricOptions
-from dialogentail.scoring.chunks import Scorer, create_metrics
-from dialogentail.scoring.records import record_columns, records
+if TYPE_CHECKING:
+    import pandas as pd
+
+logger = logging.getLogger(__name__)
 
 
-def score_table(
-    examples: Sequence[Example], metrics: Sequence[str], options: MetricOptions, *, cache: bool = True
-) -> pd.DataFrame:
-    """Score `examples` with one metric after another, so that peak memory is one metric's.
+class ScoreTable:
+    """Rows, with the spec and signature of each metric. A column that we did not score has no signature.
 
-    The columns are ``id``, ``system``, ``conversation_id`` and those of the metrics.
-    ``attrs["signatures"]`` maps each metric to its signature.
+    The rows are a stream that can be iterated once, in flat memory, unless `load` or `frame` keeps them first.
+    `summary` is whole once the last row has passed.
     """
-    names = ["id", "system", "conversation_id"]
-    table = pd.DataFrame([(e.id, e.system, e.conversation_id) for e in examples], columns=names)
-    signatures: dict[str, str] = {}
-    # All are built first, so that a mistake in the last one's settings shows before the first one runs.
-    waiting = create_metrics(metrics, options) if metrics else {}
-    for name in list(waiting):
-        scorer = Scorer({name: waiting.pop(name)}, cache=cache)
-        scores = pd.DataFrame([row for _, row in scorer.score(examples)], columns=scorer.columns)
-        table = table.join(scores.astype({name: float}) if scores[name].isna().all() else scores)
-        signatures |= scorer.signatures
-        del scorer
-        if waiting:
-            gc.collect()  # a network holds reference cycles, and must be gone before the next one loads
-    table.attrs["signatures"] = signatures
-    return table
+
+    def __init__(
+        self,
+        rows: Iterable[Record],
+        specs: Iterable[MetricSpec],
+        signatures: Mapping[str, str],
+        score_columns: Sequence[str] = (),
+    ) -> None:
+        self.specs = {spec.name: spec for spec in specs}
+        self.signatures = dict(signatures)
+        self.summary = Summary(list(self.specs))
+        self.score_columns = list(score_columns or self.specs)
+        self._columns = ["id", "system", "conversation_id", *self.score_columns, "response", "history"]
+        self._watchers: list[Callable[[Record], None]] = [self.summary.add]
+        self._rows: Iterable[Record] = self._watched(rows)
+
+    @classmethod
+    def of(cls, scored: Iterable[Scored], scorer: Scorer) -> Self:
+        """The table of what `scorer` gives."""
+        specs = list(scorer.specs.values())
+        return cls(_records(scored, specs), specs, scorer.signatures, scorer.columns)
+
+    @classmethod
+    def read(cls, path: StrPath) -> Self:
+        rows, signatures = read_records(path)
+        return cls(rows, map(column_spec, signatures), signatures).load()
+
+    def __iter__(self) -> Iterator[Record]:
+        return iter(self._rows)
+
+    def load(self) -> Self:
+        self._rows = list(self._rows)
+        return self
+
+    def watch(self, watcher: Callable[[Record], None]) -> None:
+        """Call `watcher` with each row: at once if they are kept, or else as the stream passes."""
+        if isinstance(self._rows, list):
+            for row in self._rows:
+                watcher(row)
+        else:
+            self._watchers.append(watcher)
+
+    @cached_property
+    def frame(self) -> "pd.DataFrame":
+        """The rows with NaN for no score, and the signatures in ``attrs["signatures"]``."""
+        import pandas as pd
+
+        rows = list(self.load())
+        frame = pd.DataFrame(rows, columns=None if rows else self._columns).astype(dict.fromkeys(self.specs, float))
+        frame.attrs["signatures"] = self.signatures
+        return frame
+
+    def select(self, specs: Sequence[MetricSpec], name: StrPath) -> "ScoreTable":
+        """The same rows with `specs` as the metrics. Any column of numbers can be one; `name` is for errors."""
+        with located(display_name(name)):
+            if not (rows := list(self.load())):
+                raise InputError("has no rows", remedy="Check the file")
+            columns = [spec.name for spec in specs]
+            if absent := [column for column in columns if not any(column in row for row in rows)]:
+                raise InputError(f"has no {absent[0]} column", remedy="Choose from its columns, or score it again")
+            rows = [row | {column: as_score(row.get(column), column, Notation()) for column in columns} for row in rows]
+        signatures = {column: self.signatures[column] for column in columns if column in self.signatures}
+        return ScoreTable(rows, specs, signatures).load()
+
+    def write(self, path: StrPath) -> None:
+        write_records(self, path, columns=self._columns, signatures=self.signatures)
+
+    def log_notices(self) -> None:
+        for notice in self.summary.notices():
+            logger.warning("%s", notice)
+
+    def _watched(self, rows: Iterable[Record]) -> Iterator[Record]:
+        for row in rows:
+            for watcher in self._watchers:
+                watcher(row)
+            yield row
 
 
-def record_table(examples: Iterable[Example], scorer: Scorer) -> pd.DataFrame:
-    """The rows that ``dialogentail score`` writes, with their signatures in ``attrs``."""
-    rows = [record for _, record in records(scorer.score(examples), list(scorer.metrics))]
-    table = pd.DataFrame(rows, columns=None if rows else record_columns(scorer.columns))
-    table = table.astype(dict.fromkeys(scorer.metrics, float))
-    table.attrs["signatures"] = scorer.signatures
-    return table
+def row_example(row: Mapping[Any, Any]) -> Example:
+    """As much of the example as a row holds; other tools' scores may come with no text at all."""
+    history, notation = row.get("history"), Notation()
+    turns = history if isinstance(history, list) else [history] if isinstance(history, str) else []
+    return Example(
+        history=tuple(map(_turn, turns)),
+        response=as_text(row.get("response"), "response"),
+        id=as_id(row.get("id")),
+        system=row.get("system"),
+        conversation_id=row["conversation_id"],
+        persona=as_texts([row.get("persona")], "persona", notation),
+        ratings=as_ratings([row.get("rating")], notation),
+    )
+
+
+def _turn(item: object) -> Turn:
+    match item:
+        case {"role": str() | None as role, "content": str(content)}:
+            return Turn(content, role)
+    return Turn(str(item))
+
+
+def _records(scored: Iterable[Scored], specs: Sequence[MetricSpec]) -> Iterator[Record]:
+    """Who said what, its scores, and the user's own fields. A chat log's rows also get their conversation's."""
+    for replies in _conversations(scored):
+        shared = _conversation_columns(replies, specs) if _is_logged(replies[0][0]) else {}
+        for example, scores in replies:
+            yield _record(example, {**scores, **shared})
+
+
+def _conversations(scored: Iterable[Scored]) -> Iterator[list[Scored]]:
+    replies: list[Scored] = []
+    for example, scores in scored:
+        if replies and not _follows(replies[-1][0], example):
+            yield replies
+            replies = []
+        replies.append((example, scores))
+    if replies:
+        yield replies
+
+
+def _is_logged(example: Example) -> bool:
+    return "turn" in example.extra and all(turn.role for turn in example.history[-1:])
+
+
+def _follows(before: Example, after: Example) -> bool:
+    # Logs without ids name a conversation by what the user said, so two in a row can share a name.
+    return (
+        _is_logged(before)
+        and _is_logged(after)
+        and (before.system, before.conversation_id) == (after.system, after.conversation_id)
+        and len(after.history) >= len(before.history) + bool(before.response)
+    )
+
+
+def _conversation_columns(replies: Sequence[Scored], specs: Sequence[MetricSpec]) -> Record:
+    columns: Record = {}
+    for spec in specs:
+        metric = spec.name
+        scored = [(score, e.extra["turn"]) for e, row in replies if isinstance(score := row[metric], int | float)]
+        pick = max if spec.better == "lower" else min
+        worst, turn = pick(scored, key=lambda pair: pair[0]) if scored else (None, None)
+        columns[f"{metric}_conversation_mean"] = fmean(score for score, _ in scored) if scored else None
+        columns[f"{metric}_conversation_worst"] = worst
+        columns[f"{metric}_conversation_worst_turn"] = turn
+    return columns
+
+
+def _record(example: Example, scores: Record) -> Record:
+    record: Record = {"id": example.id, "system": example.system, "conversation_id": example.conversation_id}
+    record |= scores
+    record |= {"response": example.response, "history": _history(example)}
+    if example.references:
+        record["references"] = list(example.references)
+    if example.persona:
+        record["persona"] = list(example.persona)
+    if example.system_prompt and "system_prompt" not in example.extra:
+        record["system_prompt"] = example.system_prompt
+    if example.ratings:
+        record["rating"] = example.rating
+    for name, value in example.extra.items():
+        name = str(name)
+        # A score file that is scored again must not pass its old signatures off as this run's.
+        if name != FORMAT_COLUMN and not (is_signature(name, value) and "|dialogentail:" in str(value)):
+            while name in record:
+                name = f"input_{name}"
+            record[name] = value
+    return record
+
+
+def _history(example: Example) -> list[str] | list[dict[str, str | None]]:
+    if all(turn.role is None for turn in example.history):
+        return list(example.turns)
+    return [{"role": turn.role, "content": turn.content} for turn in example.history]

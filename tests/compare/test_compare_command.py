@@ -1,8 +1,11 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import stats
+
+from dialogentail.metrics import METRICS
 
 GOOD = [0.9, 0.8, 0.7, 0.95, 0.6, 0.85, 0.75, 0.5]
 BAD = [0.5, 0.8, 0.1, 0.45, 0.3, 0.55, 0.25, 0.55]
@@ -106,7 +109,8 @@ def write_log(path, reply):
     return path
 
 
-def test_logs_are_scored_on_the_way_with_the_score_files_metric(cli, compare, tmp_path):
+def test_logs_are_scored_on_the_way_with_the_score_files_metric(cli, compare, tmp_path, monkeypatch):
+    monkeypatch.setitem(METRICS, "length", replace(METRICS["length"], better="higher"))
     old = write_log(tmp_path / "old.jsonl", lambda number: "word " * (20 + number))
     new = write_log(tmp_path / "new.jsonl", lambda number: "no")
     cli("score", old, "--metrics", "length", "--output", tmp_path / "old.csv")

@@ -6,9 +6,11 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from dialogentail.dialogue import Example, Turn
-from dialogentail.report.html import ReportBuilder
+from dialogentail.metrics import column_spec
+from dialogentail.report.html import Page
 from dialogentail.report.html.chats import RANDOM_CHATS, TURNS_SHOWN, WORST_CHATS
 from dialogentail.report.tables import Table
+from dialogentail.scoring.table import ScoreTable, _record
 
 MARKUP = "</script><!-- <img src=x onerror=\"document.title='ran'\"> {{ 7 * 7 }} $x^$ &amp;"
 
@@ -43,10 +45,9 @@ def visit(browser):
 @pytest.fixture
 def show(visit, tmp_path):
     def build(rows, metrics=("coherence",), title="Title", signatures=None, **settings):
-        builder = ReportBuilder(title, metrics)
-        for example, row in rows:
-            builder.add(example, row)
-        builder.write(tmp_path / "report.html", signatures=signatures or {}, **settings)
+        records = (_record(example, scores) for example, scores in rows)
+        table = ScoreTable(records, map(column_spec, metrics), signatures or {}).load()
+        Page(title, table).write(tmp_path / "report.html", **settings)
         return visit(tmp_path / "report.html")
 
     return build

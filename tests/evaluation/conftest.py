@@ -68,4 +68,4 @@ def evaluate(cli, tmp_path, monkeypatch):
 @pytest.fixture
 def no_plots(monkeypatch):
     """Drawing takes most of a small run's time."""
-    monkeypatch.setattr("dialogentail.jobs.evaluate.job.Gallery", lambda *_: [])
+    monkeypatch.setattr("dialogentail.jobs.evaluate.Gallery", lambda *_: [])

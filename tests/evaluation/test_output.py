@@ -14,7 +14,7 @@ def drawn_texts(monkeypatch):
     def note(figure, path):
         texts[path.name] = " ".join(text.get_text() for text in figure.findobj(Text)).lower()
 
-    monkeypatch.setattr("dialogentail.jobs.evaluate.job.save_figure", note)
+    monkeypatch.setattr("dialogentail.jobs.evaluate.save_figure", note)
     return texts
 
 
@@ -29,7 +29,6 @@ def test_the_terminal_output(evaluate, rows_file):
         "--------  ---  --------------  --------",
         "a           2           1.500     1.500",
         "b           3           4.000     3.500",
-        "Not scored, and left out: 1 for length.",
         "",
         "Correlation with human ratings, by response [95% interval]",
         "metric      n           Pearson     p            Spearman     p             Kendall     p",
@@ -41,6 +40,7 @@ def test_the_terminal_output(evaluate, rows_file):
         "",
         "length against the human ratings: Spearman 1.000 [1.00, 1.00].",
     ]
+    assert "length: 1 row could not be scored" in run.err
 
 
 @pytest.mark.usefixtures("no_plots")
@@ -110,7 +110,7 @@ def test_cuts_are_shown_on_the_ratings_own_scale(evaluate, rows_file, tiny_nli):
         (("--rating_scale", "0,3"), "2 of the ratings, such as 4, are outside the scale 0 to 3"),
         (("--plots_dir", "rows.jsonl"), "rows.jsonl: is not a folder"),
         (("--report", "rows.jsonl"), "ends in .html"),
-        (("--bert_dir", ".", "--esim_model", "missing.tar.gz"), "missing.tar.gz"),
+        (("--esim_model", "missing.tar.gz"), "missing.tar.gz"),
     ],
 )
 def test_mistakes_are_refused_before_anything_is_written(evaluate, rows_file, flags, words):

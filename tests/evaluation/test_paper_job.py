@@ -9,7 +9,7 @@ from scipy import stats
 
 from dialogentail import visualize
 from dialogentail.formats.score_files import read_scores
-from dialogentail.scoring import table
+from dialogentail.metrics.entailment import Entailment
 
 PARTS = ["context", "Utt_-1", "Utt_-2"]
 UNRATED_PLOTS = {
@@ -57,7 +57,7 @@ def test_every_plot_and_statistic_of_the_paper(evaluate, paper_files, tiny_nli, 
 def test_the_call_without_ratings_does_all_that_needs_none(
     paper_files, tiny_nli, tiny_vectors, tmp_path, capsys, monkeypatch
 ):
-    monkeypatch.setattr("dialogentail.jobs.evaluate.scores.EVALUATED_METRICS", PAPER_METRICS.split(","))
+    monkeypatch.setattr("dialogentail.jobs.evaluate.EVALUATED_METRICS", PAPER_METRICS.split(","))
     visualize.plot(paper_files.responses, None, list("abcd"), tiny_nli, None, tiny_vectors, tmp_path / "out")
     assert {path.name for path in (tmp_path / "out").glob("*.pdf")} == {f"mine_{name}.pdf" for name in UNRATED_PLOTS}
     results = json.loads((tmp_path / "out" / "results.json").read_text())
@@ -66,15 +66,15 @@ def test_the_call_without_ratings_does_all_that_needs_none(
 
 
 def test_both_models_run_in_turn_and_keep_their_own_plots(evaluate, paper_files, tiny_nli, shared, monkeypatch):
-    scorers, alive_at_start = weakref.WeakSet(), []
+    metrics, alive_at_start = weakref.WeakSet(), []
 
-    class Watched(table.Scorer):
-        def score(self, examples):
-            alive_at_start.append(len(scorers))
-            scorers.update(self.metrics.values())
-            return super().score(examples)
+    def watched(self, examples):
+        alive_at_start.append(len(metrics))
+        metrics.add(self)
+        return original(self, examples)
 
-    monkeypatch.setattr(table, "Scorer", Watched)
+    original = Entailment.score
+    monkeypatch.setattr(Entailment, "score", watched)
     archive = shared / "oracles" / "allennlp" / "esim_0.8" / "model.tar.gz"
     common = ("--response_file", paper_files.responses, "--metrics", "entailment", "--last_turns", 0)
     both = evaluate(*common, "--bert_dir", tiny_nli, "--esim_model", archive)

@@ -1,7 +1,8 @@
 import pytest
 
 from dialogentail.dialogue import Example, Turn
-from dialogentail.scoring.records import records
+from dialogentail.metrics import METRICS
+from dialogentail.scoring.table import _records
 
 
 def chat(*replies, **fields):
@@ -35,7 +36,7 @@ def test_the_worst_distance_is_the_highest():
         (Example(tuple(said[:turn]), "one", conversation_id="c", extra={"turn": turn}), {"semantic_distance": distance})
         for turn, distance in [(1, 0.2), (3, 0.9)]
     ]
-    (_, row), _ = records(scored, ["semantic_distance"])
+    row, _ = _records(scored, [METRICS["semantic_distance"]])
     assert (row["semantic_distance_conversation_worst"], row["semantic_distance_conversation_worst_turn"]) == (0.9, 3)
 
 

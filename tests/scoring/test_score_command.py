@@ -15,7 +15,7 @@ def test_an_empty_response_is_null_and_counted(cli, score, replies):
     assert [row["length"] for row in result["rows"]] == [1, None, 2]
     assert result["metrics"]["length"] == {"mean": 1.5, "scored": 2, "null": 1, "truncated": 0}
     assert result["signatures"] == {"length": f"length|tokens:whitespace|dialogentail:{__version__}"}
-    assert "1 row could not be scored" in cli("score", path, "--metrics", "length").out
+    assert "1 row could not be scored" in cli("score", path, "--metrics", "length").err
 
 
 def test_no_rows_give_an_empty_result(cli, score, replies):
@@ -87,7 +87,7 @@ def test_json_is_utf8_in_any_locale(cli, replies, monkeypatch, words):
 def test_cuts_are_counted_even_from_the_cache(cli, jsonl, tiny_nli):
     path = jsonl([{"history": ["hello " * words], "response": "hi"} for words in (1, 500)])
     for _ in range(2):
-        assert "1 row had to be cut" in cli("score", path, "--metrics", "entailment", "--bert_dir", tiny_nli).out
+        assert "1 row had to be cut" in cli("score", path, "--metrics", "entailment", "--bert_dir", tiny_nli).err
 
 
 @pytest.mark.parametrize(("minimum", "status"), [(1.9, 0), (2, 0), (2.0001, 1)])

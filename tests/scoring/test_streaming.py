@@ -6,11 +6,12 @@ from itertools import count, islice
 import pytest
 
 from dialogentail.dialogue import Example, Turn
+from dialogentail.metrics import METRICS
 from dialogentail.metrics.base import MetricOptions
 from dialogentail.metrics.bleu import Bleu
 from dialogentail.metrics.length import Length
-from dialogentail.scoring.chunks import Scorer, create_metrics
-from dialogentail.scoring.table import score_table
+from dialogentail.scoring.scorer import Scorer
+from dialogentail.scoring.table import ScoreTable
 
 EXAMPLE = Example((Turn("hi"),), "a b", id="x", system="s")
 
@@ -18,7 +19,7 @@ EXAMPLE = Example((Turn("hi"),), "a b", id="x", system="s")
 def test_an_endless_input_is_read_one_chunk_ahead():
     numbers = count()
     examples = (Example((), f"reply {number}") for number in numbers)
-    scorer = Scorer(create_metrics(["length"], MetricOptions()), chunk_size=10)
+    scorer = Scorer([METRICS["length"]], MetricOptions(), chunk_size=10)
     assert len(list(islice(scorer.score(examples), 15))) == 15
     assert next(numbers) == 20
 
@@ -38,7 +39,7 @@ def test_memory_does_not_grow_with_the_rows(cli, replies, tmp_path, suffix):
 
 def test_nan_from_a_model_is_null(monkeypatch):
     monkeypatch.setattr(Length, "score", lambda self, examples: [{"length": float("nan")}])
-    scorer = Scorer({"length": Length(MetricOptions())}, cache=False)
+    scorer = Scorer([METRICS["length"]], MetricOptions(), cache=False)
     assert list(scorer.score([EXAMPLE])) == [(EXAMPLE, {"length": None})]
 
 
@@ -54,10 +55,11 @@ def test_the_score_table_frees_each_metric_before_the_next_runs(monkeypatch):
     monkeypatch.setattr(Bleu, "score", lambda self, examples: alive.append(earlier[0]()) or [{"bleu": None}])
     gc.disable()
     try:
-        table = score_table([EXAMPLE], ["length", "bleu"], MetricOptions())
+        scorer = Scorer([METRICS["length"], METRICS["bleu"]], MetricOptions())
+        table = ScoreTable.of(scorer.score_in_turn([EXAMPLE]), scorer).frame
     finally:
         gc.enable()
     assert alive == [None]
-    assert list(table) == ["id", "system", "conversation_id", "length", "bleu"]
+    assert list(table) == ["id", "system", "conversation_id", "length", "bleu", "response", "history"]
     assert table["bleu"].dtype == float
     assert list(table.attrs["signatures"]) == ["length", "bleu"]

@@ -5,17 +5,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from dialogentail.errors import InputError
+from dialogentail.errors import InputError, located
 from dialogentail.formats.files import BadRows, StrPath, display_name, open_binary
 from dialogentail.formats.json_files import parse_json
 from dialogentail.formats.records import open_records
 from dialogentail.formats.score_files.cells import (
     FORMAT,
     FORMAT_COLUMN,
+    MODEL_LABELLED,
+    MODEL_LABELLED_RATING,
     SIGNATURE_SUFFIX,
     Record,
     from_spreadsheet,
     is_signature,
+    without_version,
 )
 from dialogentail.formats.values import Notation, as_id, as_name, as_ratings
 
@@ -24,7 +27,7 @@ if TYPE_CHECKING:
 
 _OWN_COLUMNS = ("id", "system", "conversation_id", "response", "history", FORMAT_COLUMN)
 _LIST_COLUMNS = ("history", "references", "persona")
-_TEXT_COLUMNS = ("consistency_turn",)
+_TEXT_ENDINGS = ("consistency_turn", "_quote", "_reason", "_language")
 
 
 def read_scores(path: StrPath) -> "pd.DataFrame":
@@ -34,17 +37,21 @@ def read_scores(path: StrPath) -> "pd.DataFrame":
     """
     import pandas as pd
 
+    rows, signatures = read_records(path)
+    table = pd.DataFrame(rows).astype(dict.fromkeys(signatures, float))
+    table.attrs["signatures"] = signatures
+    return table
+
+
+def read_records(path: StrPath) -> tuple[list[Record], dict[str, str]]:
+    """The rows of a score file, and each metric's signature."""
     signatures: dict[str, str] = {}
     rows = []
     with _open(path) as (items, notation):
         for line, item in items:
-            try:
+            with located(display_name(path), line):
                 rows.append(_row(item, notation, signatures))
-            except InputError as error:
-                raise InputError(error.cause, remedy=error.remedy, path=display_name(path), line=line) from None
-    table = pd.DataFrame(rows).astype(dict.fromkeys(signatures, float))
-    table.attrs["signatures"] = signatures
-    return table
+    return rows, signatures
 
 
 def first_record(path: StrPath) -> Record:
@@ -102,13 +109,18 @@ def _row(item: object, notation: Notation, signatures: dict[str, str]) -> Record
         raise InputError(cause, remedy="Upgrade dialogentail")
     for column in [column for column, cell in row.items() if is_signature(column, cell)]:
         metric = column.removesuffix(SIGNATURE_SUFFIX)
-        if metric in row and (signature := str(row.pop(column)).strip()) != signatures.setdefault(metric, signature):
+        if metric not in row:
+            continue
+        signature = str(row.pop(column)).strip()
+        if without_version(signature) != without_version(signatures.setdefault(metric, signature)):
             cause = f"the signatures of {metric} differ: {signature} here, but {signatures[metric]} above"
-            raise InputError(cause, remedy="Score all rows with the same model, settings and version")
+            raise InputError(cause, remedy="Score all rows with the same model and settings")
     for metric in signatures.keys() & row.keys():
         row[metric] = as_score(row[metric], metric, notation)
     if notation.lists_as_text:
-        _restore_numbers(row, ("rating", "turn", *signatures), notation)
+        _restore_numbers(row, ("rating", MODEL_LABELLED_RATING, "turn", *signatures), notation)
+    if MODEL_LABELLED_RATING in row and "rating" not in row:
+        row |= {"rating": row[MODEL_LABELLED_RATING], MODEL_LABELLED: True}
     if "id" in row:
         row["id"] = as_id(row["id"])
     for column in row.keys() & {"system", "conversation_id"}:
@@ -125,6 +137,6 @@ def _cell(column: str, text: str) -> object:
 
 def _restore_numbers(row: Record, prefixes: tuple[str, ...], notation: Notation) -> None:
     for column, cell in row.items():
-        if column.startswith(prefixes) and column not in _TEXT_COLUMNS and isinstance(cell, str):
+        if column.startswith(prefixes) and not column.endswith(_TEXT_ENDINGS) and isinstance(cell, str):
             with suppress(InputError):
                 row[column] = int(cell) if cell.isdecimal() and len(cell) < 19 else as_score(cell, column, notation)

@@ -37,7 +37,7 @@ def write_records(
     A path that cannot be written is refused before the first record is asked for.
     """
     target = Path(path).expanduser()
-    suffix, compressed = _format_of(target)
+    suffix, compressed = score_format(target)
     ending = marks(signatures)
     # A table's columns are known only after its last row. The spool has no name, so a kill leaves nothing behind.
     with _spool_beside(target) as spool:
@@ -69,7 +69,8 @@ def write_records(
                     shutil.copyfileobj(spool, stream)
 
 
-def _format_of(path: Path) -> tuple[str, bool]:
+def score_format(path: Path) -> tuple[str, bool]:
+    """The suffix that names the format of the score file `path`, and whether it is gzipped."""
     name = path.name.lower()
     suffix, compressed = format_suffix(name), name.endswith(".gz")
     if path.is_dir():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dialogentail.datasets.rated import RATED_SETS, RatedSet
-from dialogentail.errors import InputError
+from dialogentail.errors import InputError, located
 from dialogentail.formats.columns import plain_name
 from dialogentail.formats.files import BadRows, StrPath, display_name, open_binary
 from dialogentail.formats.records import open_records
@@ -24,10 +24,8 @@ def scores_in_rows(data: RatedSet, columns: Sequence[str]) -> dict[str, Floats]:
         if not any(column in example.extra for example in data.examples):
             raise _no_such_column(column, list(data.examples[0].extra), data.name, "; or pass --scores FILE")
     notation = Notation(decimal_comma=True)
-    try:
+    with located(data.name):
         return {c: np.array([_number(e.extra.get(c), c, notation) for e in data.examples]) for c in columns}
-    except InputError as error:
-        raise InputError(error.cause, remedy=error.remedy, path=data.name) from None
 
 
 def scores_in_file(path: StrPath, columns: Sequence[str], sets: Sequence[RatedSet]) -> list[dict[str, Floats]]:
@@ -45,7 +43,7 @@ def scores_in_file(path: StrPath, columns: Sequence[str], sets: Sequence[RatedSe
     found: dict[tuple[str, str], list[float]] = {}
     ignored: set[str] = set()
     for line, record in records:
-        try:
+        with located(name, line):
             set_name, row_id = key = _key(record, list(wanted))
             if set_name not in wanted:
                 ignored.add(set_name)
@@ -55,8 +53,6 @@ def scores_in_file(path: StrPath, columns: Sequence[str], sets: Sequence[RatedSe
             if key in found:
                 raise InputError(f"the id {row_id!r} of {set_name} comes a second time", remedy="Keep one")
             found[key] = [_number(record.get(column), column, notation) for column in columns]
-        except InputError as error:
-            raise InputError(error.cause, remedy=error.remedy, path=name, line=line) from None
     return [dict(zip(columns, _in_order(found, data, ignored, name).T, strict=True)) for data in sets]
 
 

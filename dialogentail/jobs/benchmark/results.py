@@ -6,10 +6,11 @@ from statistics import fmean
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
-from dialogentail.datasets.rated import PUBLISHED
-from dialogentail.jobs.benchmark.scores import ScoredSet
-from dialogentail.metrics import LOWER_IS_BETTER
+from dialogentail.datasets.rated import PUBLISHED, RatedSet
+from dialogentail.metrics import MetricSpec
+from dialogentail.scoring.table import ScoreTable
 from dialogentail.stats import weighted
 from dialogentail.stats.bootstrap import Floats, Interval, Undefined, bootstrap, p_of_zero, percentile_interval
 from dialogentail.stats.correlation import why_uncorrelatable
@@ -64,6 +65,7 @@ class Benchmark:
     dialogentail_version: str = __version__
     signatures: dict[str, str]
     negated: list[str]
+    truncated: dict[str, int]
     resamples: int
     seed: int
     boards: dict[Statistic, Board]
@@ -79,25 +81,26 @@ class _Resampled:
 _Measured = Mapping[str, _Resampled | Undefined]
 
 
-def measure(sets: Sequence[ScoredSet], *, resamples: int, seed: int) -> Benchmark:
+def measure(sets: Sequence[RatedSet], table: ScoreTable, *, resamples: int, seed: int) -> Benchmark:
     """Spearman's correlation on the sets with graded ratings, and ROC AUC on the binary ones."""
-    kinds: dict[Statistic, list[ScoredSet]] = {}
-    for scored in sets:
-        kinds.setdefault("roc_auc" if scored.data.binary else "spearman", []).append(scored)
+    kinds: dict[Statistic, list[RatedSet]] = {}
+    for data in sets:
+        kinds.setdefault("roc_auc" if data.binary else "spearman", []).append(data)
     return Benchmark(
-        signatures=sets[0].signatures,
-        negated=[metric for metric in sets[0].scores if metric in LOWER_IS_BETTER],
+        signatures=table.signatures,
+        negated=[metric for metric, spec in table.specs.items() if spec.better == "lower"],
+        truncated={metric: tally.flagged["truncated"] for metric, tally in table.summary.overall.items()},
         resamples=resamples,
         seed=seed,
-        boards={statistic: _board(members, resamples, seed) for statistic, members in kinds.items()},
+        boards={statistic: _board(members, table, resamples, seed) for statistic, members in kinds.items()},
     )
 
 
-def _board(sets: Sequence[ScoredSet], resamples: int, seed: int) -> Board:
+def _board(sets: Sequence[RatedSet], table: ScoreTable, resamples: int, seed: int) -> Board:
     measured, standings = [], {}
-    for scored in sets:
-        data = scored.data
-        measured.append({metric: _resample(scored, metric, resamples, seed) for metric in scored.scores})
+    for data in sets:
+        rows = table.frame[table.frame["set"] == data.name]
+        measured.append({name: _resample(data, rows, spec, resamples, seed) for name, spec in table.specs.items()})
         published = {metric: by_set[data.name] for metric, by_set in PUBLISHED.items() if data.name in by_set}
         n = sum(bool(example.ratings) for example in data.examples)
         standings[data.name] = _standing(measured[-1], n, data.model_labelled, published)
@@ -111,15 +114,17 @@ def _board(sets: Sequence[ScoredSet], resamples: int, seed: int) -> Board:
     return Board(standings, mean)
 
 
-def _resample(scored: ScoredSet, metric: str, resamples: int, seed: int) -> _Resampled | Undefined:
-    examples = scored.data.examples
-    scores = -scored.scores[metric] if metric in LOWER_IS_BETTER else scored.scores[metric]
+def _resample(
+    data: RatedSet, rows: pd.DataFrame, spec: MetricSpec, resamples: int, seed: int
+) -> _Resampled | Undefined:
+    examples = data.examples
+    scores = spec.sign * rows[spec.name].to_numpy(dtype=np.float64)
     ratings = np.array([example.rating for example in examples], dtype=np.float64)
     kept = np.isfinite(scores) & np.isfinite(ratings)
     scores, ratings = scores[kept], ratings[kept]
     if problem := why_uncorrelatable(scores, ratings):
         return problem
-    statistic = weighted.roc_auc if scored.data.binary else weighted.spearman
+    statistic = weighted.roc_auc if data.binary else weighted.spearman
     # Drawn from all conversations, whichever rows this metric scored, so that every metric meets the same resamples.
     conversations = [example.conversation_id for example in examples]
     draws = bootstrap(

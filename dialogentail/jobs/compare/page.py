@@ -7,11 +7,9 @@ from matplotlib.figure import Figure
 
 from dialogentail.formats.files import StrPath
 from dialogentail.jobs.compare.results import Comparison
-from dialogentail.jobs.compare.rows import row_example
 from dialogentail.jobs.compare.systems import Systems
-from dialogentail.jobs.compare.tables import comparison_tables
-from dialogentail.jobs.compare.verdict import verdict
-from dialogentail.report.html import ReportBuilder
+from dialogentail.jobs.compare.wording import comparison_tables, verdict
+from dialogentail.report.html import Page
 from dialogentail.report.plots import Category, Layout, distribution_figure, forest_plot
 from dialogentail.report.style import BLUE, GREY, VERMILION, plain_label
 from dialogentail.report.wording import listed
@@ -20,30 +18,23 @@ _COLOURS = {"better": BLUE, "worse": VERMILION}
 
 
 def write_page(path: StrPath, systems: Systems, comparison: Comparison) -> None:
-    names = list(systems.tables)
-    builder = ReportBuilder(
-        f"Comparing {listed(names) if len(names) < 5 else f'{len(names)} systems'}", systems.metrics
-    )
-    for name, table in systems.tables.items():
-        for row in table.to_dict("records"):
-            builder.add(row_example(row, name), row)
-    builder.write(
+    names = list(systems.frames)
+    Page(f"Comparing {listed(names) if len(names) < 5 else f'{len(names)} systems'}", systems.table).write(
         path,
-        signatures=comparison.signatures,
         verdict=verdict(comparison),
         tables=comparison_tables(comparison, text_width=200),
         figures=_figures(systems, comparison),
-        model_labelled=systems.model_labelled,
     )
 
 
 def _figures(systems: Systems, comparison: Comparison) -> Iterator[tuple[str, Figure]]:
-    for metric in systems.metrics:
+    for metric in systems.table.specs:
         pairs = [pair for pair in comparison.against_baselines if pair.metric == metric]
         categories = [Category(pair.candidate, _COLOURS.get(pair.outcome, GREY)) for pair in pairs]
         label = f"difference in {plain_label(metric)}"
         layout = Layout(categories, title="", value_label=label, horizontal=True)
         baselines = listed(list(dict.fromkeys(pair.baseline for pair in pairs)))
-        caption = f"Against {baselines}, with 95% intervals: blue is better, orange worse, grey unclear"
+        colours = "" if comparison.better[metric] == "neither" else ": blue is better, orange worse, grey unclear"
+        caption = f"Against {baselines}, with 95% intervals{colours}"
         yield caption, forest_plot(layout, [(pair.difference, pair.interval) for pair in pairs])
-        yield distribution_figure(metric, {name: np.asarray(systems.scores(name, metric)) for name in systems.tables})
+        yield distribution_figure(metric, {name: np.asarray(systems.scores(name, metric)) for name in systems.frames})

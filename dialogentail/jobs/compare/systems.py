@@ -1,133 +1,81 @@
-"""The systems to compare, from score files or from anything that can be scored."""
+"""Which rows belong to which system, what each is called, and which is its baseline."""
 
-import logging
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
-from dialogentail.datasets.sources import stream_source
 from dialogentail.errors import InputError
-from dialogentail.formats.examples import ReadOptions, read_examples
 from dialogentail.formats.files import display_name
-from dialogentail.formats.score_files.cells import FORMAT_COLUMN, SIGNATURE_SUFFIX
-from dialogentail.formats.score_files.reading import as_score, first_record, read_scores
-from dialogentail.formats.values import Notation
-from dialogentail.jobs.compare.naming import split_systems
-from dialogentail.metrics import METRICS
-from dialogentail.metrics.base import MetricOptions
-from dialogentail.scoring.chunks import Scorer, create_metrics
-from dialogentail.scoring.defaults import default_metrics
-from dialogentail.scoring.records import MODEL_LABELLED
-from dialogentail.scoring.table import record_table
+from dialogentail.formats.score_files.cells import Record
+from dialogentail.scoring.table import ScoreTable
 
-logger = logging.getLogger(__name__)
+MAX_SYSTEMS = 50
 
 
 @dataclass(frozen=True)
 class Systems:
-    """Each system's rows, and each candidate's baseline. A metric that is a column of the user's has no signature."""
+    """One table, in which `system` tells all systems apart and baselines come first; and each candidate's baseline."""
 
-    tables: Mapping[str, pd.DataFrame]
+    table: ScoreTable
     baselines: Mapping[str, str]
-    metrics: Sequence[str]
-    signatures: Mapping[str, str]
-    model_labelled: bool = False
+
+    @cached_property
+    def frames(self) -> dict[str, pd.DataFrame]:
+        return {str(name): rows for name, rows in self.table.frame.groupby("system", sort=False)}
 
     def scores(self, system: str, metric: str) -> "pd.Series[float]":
         """The scores that are not null, indexed by conversation."""
-        return self.tables[system].set_index("conversation_id")[metric].dropna()
+        return self.frames[system].set_index("conversation_id")[metric].dropna()
 
 
-def load_systems(
-    sources: Sequence[str],
-    metrics: Sequence[str] | None,
-    *,
-    baseline: str | None,
-    read_options: ReadOptions,
-    metric_options: MetricOptions,
-    cache: bool,
-) -> Systems:
-    """Read the sources that hold scores and score the others, by default with the metrics that the former have."""
-    if repeated := [source for source, count in Counter(sources).items() if count > 1]:
-        raise InputError("is named twice", remedy="Name each file once", path=repeated[0])
-    files = {source: read_scores(source) for source in sources if _holds_scores(source, metrics, read_options)}
-    names = list(dict.fromkeys(metrics or (_shared_metrics(files) if files else default_metrics(metric_options))))
-    if unscored := [source for source in sources if source not in files]:
-        ours = [name for name in names if name in METRICS]
-        scorer = Scorer(create_metrics(ours, metric_options) if ours else {}, cache=cache)
-        files |= {source: record_table(stream_source(source, read_options), scorer) for source in unscored}
-    files = {source: _usable(files[source], names, display_name(source)) for source in sources}
-    signatures = _common_signatures(files, names)
-    model_labelled = "demo" in sources or any(MODEL_LABELLED in table for table in files.values())
-    tables, baselines = split_systems(files, baseline)
-    return Systems(tables, baselines, names, signatures, model_labelled)
+def split_systems(tables: Mapping[str, ScoreTable], baseline: str | None) -> Systems:
+    """The baseline is the first system, unless one is named.
+
+    But where files hold the same systems, as two releases' do, each is held against its namesake in the first file.
+    """
+    parts: dict[tuple[str, str], list[Record]] = {}
+    for source, table in tables.items():
+        for row in _with_conversations(table, source):
+            parts.setdefault((source, row.get("system") or ""), []).append(row)
+    names = _names(list(parts))
+    rows = {names[key]: part for key, part in parts.items()}
+    if not 2 <= len(rows) <= MAX_SYSTEMS:
+        cause = f"found {len(rows)} system{'s' * (len(rows) > 1)}, and can compare 2 to {MAX_SYSTEMS}"
+        raise InputError(cause, remedy="Give a file for each, or name the right column with --columns system=NAME")
+    if baseline is not None and baseline not in rows:
+        raise InputError(f"there is no system named {baseline!r}", remedy=f"Choose from {', '.join(rows)}")
+
+    first_source, first = next(iter(tables.items()))
+    later = {name: names.get((first_source, key[1])) for key, name in names.items() if key[0] != first_source}
+    if baseline is None and later and all(later.values()):
+        baselines = {name: namesake for name, namesake in later.items() if namesake}
+    else:
+        baseline = baseline or next(iter(rows))
+        rows = {baseline: rows[baseline]} | rows
+        baselines = {name: baseline for name in rows if name != baseline}
+    named = (row | {"system": name} for name, part in rows.items() for row in part)
+    return Systems(ScoreTable(named, first.specs.values(), first.signatures).load(), baselines)
 
 
-def _holds_scores(source: str, metrics: Sequence[str] | None, options: ReadOptions) -> bool:
-    path = Path(source).expanduser()
-    if source == "-" or path.is_fifo():
-        return True  # a pipe can be read only once, so it cannot be looked at first
-    record = first_record(path) if path.is_file() else {}
-    if FORMAT_COLUMN in record or any(f"{metric}{SIGNATURE_SUFFIX}" in record for metric in METRICS):
-        return True
-    if record.keys().isdisjoint(metrics or METRICS):
-        return False
-    try:
-        next(read_examples(path, options), None)
-    except InputError:
-        return True  # a column of scores, and no text to score
-    return False
+def _with_conversations(table: ScoreTable, source: str) -> Iterator[Record]:
+    """Other tools' scores may pair by their ``id``."""
+    column = "conversation_id" if any("conversation_id" in row for row in table) else "id"
+    for row in table:
+        if row.get(column) is None:
+            remedy = "Give every row one, the same for the replies that answer the same conversation"
+            raise InputError("a row has no conversation_id", remedy=remedy, path=display_name(source))
+        yield row | {"conversation_id": str(row[column])}
 
 
-def _shared_metrics(files: Mapping[str, pd.DataFrame]) -> list[str]:
-    found = {
-        source: list(table.attrs["signatures"] or (column for column in table if column in METRICS))
-        for source, table in files.items()
-    }
-    first, *others = found.values()
-    if shared := [metric for metric in first if all(metric in other for other in others)]:
-        return shared
-    holdings = "; ".join(f"{display_name(source)} has {', '.join(names) or 'none'}" for source, names in found.items())
-    raise InputError(f"no metric is in every file ({holdings})", remedy="Score them with the same --metrics")
-
-
-def _usable(table: pd.DataFrame, metrics: Sequence[str], name: str) -> pd.DataFrame:
-    if table.empty:
-        raise InputError("has no rows", remedy="Check the file", path=name)
-    for metric in metrics:
-        if metric not in table:
-            remedy = f"Choose from its columns, or score it with one of {', '.join(METRICS)}"
-            raise InputError(f"has no {metric} column", remedy=remedy, path=name)
-        try:
-            table[metric] = (
-                table[metric].map(lambda cell, metric=metric: as_score(cell, metric, Notation())).astype(float)
-            )
-        except InputError as error:
-            raise InputError(error.cause, remedy=error.remedy, path=name) from None
-    if "conversation_id" not in table and "id" in table:
-        table["conversation_id"] = table["id"].map(str, na_action="ignore")
-    if "conversation_id" not in table or table["conversation_id"].isna().any():
-        remedy = "Give every row one, the same for the replies that answer the same conversation"
-        raise InputError("a row has no conversation_id", remedy=remedy, path=name)
-    return table
-
-
-def _common_signatures(files: Mapping[str, pd.DataFrame], metrics: Sequence[str]) -> dict[str, str]:
-    signatures = {}
-    for metric in metrics:
-        sources = {table.attrs["signatures"].get(metric): display_name(source) for source, table in files.items()}
-        if len(sources) > 1:
-            listing = "; ".join(f"{source} has {signature or 'none'}" for signature, source in sources.items())
-            remedy = "Score them again with the same model, settings and version"
-            raise InputError(
-                f"the signatures of {metric} differ, so its scores cannot be compared: {listing}", remedy=remedy
-            )
-        (signature,) = sources
-        if signature:
-            signatures[metric] = signature
-        else:
-            logger.info("%s has no signature, so nothing shows that every system was scored alike.", metric)
-    return signatures
+def _names(keys: list[tuple[str, str]]) -> dict[tuple[str, str], str]:
+    """For each file and system, the shortest kind of name that tells them all apart."""
+    sources = [source for source, _ in keys]
+    stems = {source: Path(display_name(source).removesuffix(".gz")).stem for source in sources}
+    names = [system or stems[source] for source, system in keys]
+    for labels in (stems, {source: source for source in sources}):
+        if len(set(names)) < len(names):
+            names = [labels[source] + (f"/{system}" if sources.count(source) > 1 else "") for source, system in keys]
+    return dict(zip(keys, names, strict=True))

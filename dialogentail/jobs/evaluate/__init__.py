@@ -1,7 +1,147 @@
-"""The main job: score responses, set the scores against ratings, and draw the paper's plots."""
+"""The 2019 toolkit's main job: score responses, set the scores against ratings, and draw the paper's plots."""
 
-from dialogentail.metrics import DEFAULT_METRICS
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
-# The paper's plots need these three metrics, against the history and against each of its last two turns.
-EVALUATED_METRICS = tuple(dict.fromkeys([*DEFAULT_METRICS, "entailment", "semantic_similarity", "semantic_distance"]))
-PAPER_TURNS = 2
+from matplotlib.figure import Figure
+from tqdm import tqdm
+
+from dialogentail.datasets.download import DownloadError
+from dialogentail.datasets.rated import RatedSet
+from dialogentail.datasets.sources import examples_to_score, load_source
+from dialogentail.dialogue import Example
+from dialogentail.errors import InputError
+from dialogentail.formats.files import StrPath, write_text
+from dialogentail.jobs import JobSettings
+from dialogentail.jobs.evaluate.figures import Gallery
+from dialogentail.jobs.evaluate.results import Analysis, Results, Scores, analyse, check_ratings
+from dialogentail.jobs.evaluate.wording import heading, tables, verdict
+from dialogentail.metrics import EVALUATED_METRICS, choose_metrics, warn_if_fitted
+from dialogentail.report.html import Page
+from dialogentail.report.json_text import format_json, to_plain
+from dialogentail.report.style import save_figure
+from dialogentail.report.tables import Table
+from dialogentail.report.wording import format_count
+from dialogentail.scoring.scorer import Scorer
+from dialogentail.scoring.table import ScoreTable
+from dialogentail.stats.labels import PAPER_CUTS, Pair
+
+logger = logging.getLogger(__name__)
+
+_SCORES, _RESULTS = "scores.csv", "results.json"
+_LONGEST_STEM = 120
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateSettings(JobSettings):
+    """`responses` is None for the paper's. `rating_cuts` are on its 0 to 3; `rating_scale` is None for the data's."""
+
+    responses: StrPath | None = None
+    judgments: StrPath | None = None
+    model_labelled: bool = False
+    rating_cuts: Pair = PAPER_CUTS
+    rating_scale: Pair | None = None
+    folder: Path = Path("plots")
+    plot_format: str = "pdf"
+    report: Path | None = None
+
+
+@dataclass(frozen=True)
+class EvaluateResult:
+    scores: Scores
+    results: Results
+
+    def to_dict(self) -> dict[str, Any]:
+        return to_plain(self.results)
+
+    def sections(self) -> list[str | Table]:
+        return [heading(self.results), *tables(self.scores, self.results), verdict(self.scores, self.results)]
+
+
+def evaluate(settings: EvaluateSettings) -> EvaluateResult:
+    """Also writes ``scores.csv``, ``results.json``, the plots and, if asked for, the report."""
+    # Scoring may take hours, so what can be refused is refused first.
+    _check_outputs(settings)
+    data = _load_responses(settings)
+    analysis = Analysis(settings.rating_cuts, settings.rating_scale, settings.resamples, settings.seed)
+    check_ratings(data, analysis)
+    specs = choose_metrics(settings.metrics or EVALUATED_METRICS, settings.options)
+    warn_if_fitted(specs, [data.name])
+
+    scores = _score(data, settings.scorer(specs))
+    scores.table.log_notices()
+    results = analyse(scores, analysis)
+
+    scores.table.write(settings.folder / _SCORES)
+    write_text(settings.folder / _RESULTS, format_json(results) + "\n")
+    figures = _draw(Gallery(scores, results, analysis), data.name, settings)
+    if settings.report:
+        page = Page(data.name, scores.table)
+        page.write(settings.report, verdict=verdict(scores, results), figures=figures, tables=tables(scores, results))
+    return EvaluateResult(scores, results)
+
+
+def _check_outputs(settings: EvaluateSettings) -> None:
+    if settings.report and settings.report.suffix.lower() not in (".html", ".htm"):
+        raise InputError("cannot be the report", remedy="Name a file that ends in .html", path=settings.report)
+    if settings.folder.is_file():
+        raise InputError("is not a folder", remedy="Choose another --plots_dir", path=settings.folder)
+    ours = (settings.folder / _SCORES, settings.folder / _RESULTS)
+    # These two names are common, and the user did not choose them.
+    for path in ours:
+        if path.is_file() and not _is_ours(path):
+            remedy = "Move it, or choose another --plots_dir"
+            raise InputError("would be replaced, but dialogentail did not write it", remedy=remedy, path=path)
+    settings.guard(*ours, settings.report, inputs=[settings.responses, settings.judgments])
+
+
+def _is_ours(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return re.search(rb'"dialogentail_(format|version)"', stream.read(2**16)) is not None
+
+
+def _load_responses(settings: EvaluateSettings) -> RatedSet:
+    """The demo stands in for the paper's files only for a user who said nothing of the data."""
+    try:
+        data = load_source(settings.responses or "reddit", settings.reading, settings.judgments)
+    except DownloadError as error:
+        if settings.responses or settings.judgments or settings.reading.generator_types:
+            raise
+        logger.warning("The paper's Reddit files cannot be had, so this runs `demo` instead.\n  %s\n", error)
+        data = load_source("demo", settings.reading)
+    return replace(data, model_labelled=True) if settings.model_labelled else data
+
+
+def _score(data: RatedSet, scorer: Scorer) -> Scores:
+    responses = examples_to_score(data)
+    scored = scorer.score_in_turn([*responses, *_ground_truths(data.examples)])
+    table, truths = (
+        ScoreTable.of(part, scorer).load() for part in (scored[: len(responses)], scored[len(responses) :])
+    )
+    return Scores(data, table, truths.frame)
+
+
+def _ground_truths(examples: Sequence[Example]) -> list[Example]:
+    """Each first reference as a response. It keeps no references, since it would only be matched with itself."""
+    distinct = {(each.history, each.persona, each.references[0]): each for each in examples if each.references}
+    return [
+        replace(each, response=each.references[0], system="ground_truth", references=(), ratings=())
+        for each in distinct.values()
+    ]
+
+
+def _draw(gallery: Gallery, data_name: str, settings: EvaluateSettings) -> list[tuple[str, Figure]]:
+    """Save every plot, and give those that the report shows, with their captions."""
+    stem = re.sub(r"[^\w. +-]", "_", data_name).lstrip(".")[:_LONGEST_STEM]
+    count, captioned = 0, []
+    for plot in tqdm(gallery, desc="drawing", unit=" plots", disable=None, leave=False):
+        save_figure(plot.figure, settings.folder / f"{stem}_{plot.name}.{settings.plot_format}")
+        count += 1
+        if plot.caption:
+            captioned.append((plot.caption, plot.figure))
+    logger.info("Wrote %s, %s and %s in %s", _SCORES, _RESULTS, format_count(count, "plot"), settings.folder)
+    return captioned

@@ -9,10 +9,16 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from dialogentail.dialogue import LABELS, Label
-from dialogentail.jobs.evaluate import wording
-from dialogentail.jobs.evaluate.results import Agreement, Results, Settings, column_mean
-from dialogentail.jobs.evaluate.scores import SECOND_ENTAILMENT, Column, Scores, conversations, numbers
-from dialogentail.metrics import LOWER_IS_BETTER
+from dialogentail.jobs.evaluate.results import (
+    Agreement,
+    Analysis,
+    Column,
+    Results,
+    Scores,
+    column_mean,
+    conversations,
+    numbers,
+)
 from dialogentail.report import plots
 from dialogentail.report.plots import Category, Estimate, Layout
 from dialogentail.report.style import BLUE, GREEN, GREY, ORANGE, SKY, VERMILION, plain_label
@@ -24,6 +30,7 @@ from dialogentail.stats.regression import fit_line
 Groups = list[tuple[Category, pd.DataFrame]]
 
 _LABEL_COLOURS: dict[Label, str] = dict(zip(LABELS[::-1], (VERMILION, GREY, BLUE), strict=True))
+_PREFIXES = {"semantic_similarity": "SS_", "semantic_distance": "SD_", "entailment": "", "entailment_esim": "esim_"}
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,7 @@ class Gallery:
 
     scores: Scores
     results: Results
-    settings: Settings
+    analysis: Analysis
 
     def __iter__(self) -> Iterator[Plot]:
         agreement = self.results.agreement
@@ -57,7 +64,7 @@ class Gallery:
             elif column.metric != "semantic_distance":
                 yield from self._spread(column, "", self._systems(column, with_ground_truth=True))
             if agreement and not (labelled and column.turn):
-                yield self._correlation(column, column.name if labelled else wording.stem(column), agreement)
+                yield self._correlation(column, column.name if labelled else _stem(column), agreement)
 
     def _similarity_plots(self, column: Column) -> Iterator[Plot]:
         yield from self._spread(column, "", self._systems(column, with_ground_truth=False))
@@ -66,12 +73,12 @@ class Gallery:
         if agreement := self.results.agreement:
             rated = self.scores.responses.dropna(subset=["rating", column.name])
             groups = _by_label(rated, agreement.scale.labels(numbers(rated, "rating")))
-            layout = self._layout(groups, column, wording.quantity(column), f"Label of the {agreement.source} rating")
-            yield from self._box_and_line(f"{wording.stem(column)}_entail_", layout, groups, column.name)
+            layout = self._layout(groups, column, _quantity(column), f"Label of the {agreement.source} rating")
+            yield from self._box_and_line(f"{_stem(column)}_entail_", layout, groups, column.name)
 
     def _label_plots(self, column: Column) -> Iterator[Plot]:
-        stem, responses, truths = f"{wording.stem(column)}_label_", self.scores.responses, self.scores.ground_truths
-        predicted = "Label predicted by ESIM" if column.metric == SECOND_ENTAILMENT else "Predicted label"
+        stem, responses, truths = f"{_stem(column)}_label_", self.scores.responses, self.scores.ground_truths
+        predicted = "Label predicted by ESIM" if column.metric == "entailment_esim" else "Predicted label"
         labels = [Category(label, colour) for label, colour in _LABEL_COLOURS.items()]
         title = self._title(column)
         for kind, counted, table in ("bar", "Responses", responses), ("gt_bar", "Ground truths", truths):
@@ -85,7 +92,7 @@ class Gallery:
             layout = Layout(labels, title, "Responses", predicted)
             legend = f"Label of the {agreement.source} rating"
             yield Plot(stem + "human_infer_bar", plots.grouped_bar_plot(layout, crossed, legend))
-            layout = self._layout(groups, column, wording.rating(agreement), predicted)
+            layout = self._layout(groups, column, _rating(agreement), predicted)
             yield from self._box_and_line(stem + "human_score_", layout, groups, "rating")
 
     def _systems(self, column: Column, *, with_ground_truth: bool) -> Groups:
@@ -95,15 +102,15 @@ class Gallery:
         return groups
 
     def _spread(self, column: Column, variant: str, groups: Groups) -> Iterator[Plot]:
-        layout = replace(self._layout(groups, column, wording.quantity(column), ""), horizontal=True)
-        caption = None if column.turn or variant else f"{wording.quantity(column)} by system"
-        yield from self._box_and_line(f"{wording.stem(column)}_{variant}", layout, groups, column.name, caption)
+        layout = replace(self._layout(groups, column, _quantity(column), ""), horizontal=True)
+        caption = None if column.turn or variant else f"{_quantity(column)} by system"
+        yield from self._box_and_line(f"{_stem(column)}_{variant}", layout, groups, column.name, caption)
 
     def _box_and_line(
         self, prefix: str, layout: Layout, groups: Groups, values: str, caption: str | None = None
     ) -> Iterator[Plot]:
         yield Plot(prefix + "box", plots.box_plot(layout, [numbers(rows, values) for _, rows in groups]), caption)
-        means = [column_mean(rows, values, self.settings) for _, rows in groups]
+        means = [column_mean(rows, values, self.analysis) for _, rows in groups]
         estimates = [None if isinstance(mean, Undefined) else (mean.value, mean.interval) for mean in means]
         yield Plot(prefix + "line", plots.line_plot(layout, estimates))
 
@@ -115,24 +122,24 @@ class Gallery:
             pearson, spearman = format_coefficient(found.pearson.value, 2), format_coefficient(found.spearman.value, 2)
             note = f"Pearson {pearson}, Spearman {spearman}, n = {found.n:,}".replace("-", "−")
         ratings, scores = numbers(responses, "rating"), numbers(responses, column.name)
-        resamples, seed = self.settings.resamples, self.settings.seed
+        resamples, seed = self.analysis.resamples, self.analysis.seed
         figure = plots.regression_plot(
             ratings,
             scores,
             fit_line(ratings, scores, conversations(responses), resamples=resamples, seed=seed),
             title=self._title(column),
             note=note,
-            x_label=wording.rating(agreement),
-            y_label=wording.quantity(column),
+            x_label=_rating(agreement),
+            y_label=_quantity(column),
         )
-        caption = None if column.turn else f"{wording.quantity(column)} against {agreement.source} ratings"
+        caption = None if column.turn else f"{_quantity(column)} against {agreement.source} ratings"
         return Plot(f"{stem}_correlation", figure, caption)
 
     def _overview(self, columns: list[Column], agreement: Agreement) -> Plot:
         rows, estimates = [], []
         for column in columns:
-            negated = column.metric in LOWER_IS_BETTER
-            name = wording.quantity(column) + (", negated" if negated else "")
+            negated = column.spec.better == "lower"
+            name = _quantity(column) + (", negated" if negated else "")
             rows.append(Category(f"{column.against} only", SKY) if column.turn else Category(name, bold=True))
             estimates.append(_spearman(agreement.turn_level[column.name], negated=negated))
         if not isinstance(agreement.raters, Undefined):
@@ -146,7 +153,7 @@ class Gallery:
         return Layout([category for category, _ in groups], self._title(column), value_label, category_label)
 
     def _title(self, column: Column) -> str:
-        return wording.title(self.results.data, column)
+        return _title(self.results.data, column)
 
 
 def _by_label(rows: pd.DataFrame, labels: NDArray[np.str_]) -> Groups:
@@ -159,3 +166,24 @@ def _spearman(found: Correlation | Undefined, *, negated: bool) -> Estimate | No
         return None
     value, interval = found.spearman.value, found.spearman.interval
     return (-value, interval and Interval(-interval.high, -interval.low)) if negated else (value, interval)
+
+
+def _stem(column: Column) -> str:
+    """The column's name in the 2019 style, such as ``SS_Utt_-1``, for the paper's metrics."""
+    if column.metric not in _PREFIXES:
+        return column.name
+    return _PREFIXES[column.metric] + (f"Utt_-{column.turn}" if column.turn else "context")
+
+
+def _title(data_name: str, column: Column) -> str:
+    if column.turn:
+        return f"{plain_label(data_name)}: {column.against}"
+    return plain_label(data_name) + (": whole history" if column.metric in _PREFIXES else "")
+
+
+def _quantity(column: Column) -> str:
+    return column.spec.label or plain_label(column.metric.replace("_", " ").capitalize())
+
+
+def _rating(agreement: Agreement) -> str:
+    return f"{agreement.source.capitalize()} rating"

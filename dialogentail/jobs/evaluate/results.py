@@ -1,21 +1,21 @@
 """Every statistic of an evaluation, in the shape that ``results.json`` has."""
 
 from dataclasses import dataclass
-from itertools import combinations
+from functools import cached_property
+from itertools import combinations, count, takewhile
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from dialogentail.datasets.rated import RatedSet
 from dialogentail.dialogue import LABELS, Label
 from dialogentail.errors import InputError
-from dialogentail.jobs.evaluate.scores import Scores, conversations, numbers
-from dialogentail.metrics import LOWER_IS_BETTER
-from dialogentail.stats import RESAMPLES, SEED
+from dialogentail.metrics import MetricSpec
+from dialogentail.scoring.table import ScoreTable
 from dialogentail.stats.bootstrap import Floats, Mean, Undefined, mean_with_interval
 from dialogentail.stats.correlation import Correlation, WilliamsTest, correlate, correlate_systems, williams_test
 from dialogentail.stats.labels import (
-    PAPER_CUTS,
     LabelAgreement,
     Pair,
     RatingScale,
@@ -30,14 +30,86 @@ from dialogentail.version import __version__
 FORMAT_VERSION = 1
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """`rating_cuts` are on the paper's 0 to 3; `rating_scale` is None to take the data's own."""
+@dataclass(frozen=True)
+class Column:
+    """A metric against the whole history (`turn` 0), the last turn (1), the turn before it (2), and so on."""
 
-    rating_cuts: Pair = PAPER_CUTS
-    rating_scale: Pair | None = None
-    resamples: int = RESAMPLES
-    seed: int = SEED
+    spec: MetricSpec
+    turn: int = 0
+
+    @property
+    def metric(self) -> str:
+        return self.spec.name
+
+    @property
+    def name(self) -> str:
+        return f"{self.metric}_turn{self.turn}" if self.turn else self.metric
+
+    @property
+    def label_name(self) -> str:
+        return f"{self.name}_label"
+
+    @property
+    def against(self) -> str:
+        return {0: "history", 1: "last turn", 2: "turn before"}.get(self.turn, f"{self.turn} turns back")
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The score table of `data`, and the scores of each true reply, once."""
+
+    data: RatedSet
+    table: ScoreTable
+    ground_truths: pd.DataFrame
+
+    @cached_property
+    def responses(self) -> pd.DataFrame:
+        ratings = np.array([example.rating for example in self.data.examples], dtype=np.float64)
+        return self.table.frame[["conversation_id", *self.table.score_columns]].assign(rating=ratings)
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return tuple(self.table.specs)
+
+    @property
+    def columns(self) -> list[Column]:
+        return [
+            column
+            for spec in self.table.specs.values()
+            for column in takewhile(lambda each: each.name in self.responses, (Column(spec, t) for t in count()))
+        ]
+
+    @property
+    def labelled_columns(self) -> list[Column]:
+        return [column for column in self.columns if column.label_name in self.responses]
+
+    @property
+    def systems(self) -> NDArray[np.str_]:
+        return np.array([example.system or "unknown" for example in self.data.examples], dtype=str)
+
+    @property
+    def by_system(self) -> dict[str, pd.DataFrame]:
+        """Each system's rows, in order of first appearance."""
+        return {str(system): rows for system, rows in self.responses.groupby(self.systems, sort=False)}
+
+
+def numbers(table: pd.DataFrame, column: str) -> Floats:
+    """The column with NaN where it has no value."""
+    return table[column].to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def conversations(table: pd.DataFrame) -> NDArray[np.str_]:
+    return table["conversation_id"].to_numpy(dtype=str)
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """The choices that the statistics depend on."""
+
+    rating_cuts: Pair
+    rating_scale: Pair | None
+    resamples: int
+    seed: int
 
 
 @dataclass(frozen=True)
@@ -95,42 +167,41 @@ class Results:
     agreement: Agreement | None
 
 
-def analyse(scores: Scores, settings: Settings) -> Results:
+def analyse(scores: Scores, analysis: Analysis) -> Results:
     table, truths = scores.responses, scores.ground_truths
     columns = [column.name for column in scores.columns]
     labelled = [column.label_name for column in scores.labelled_columns]
     rated = bool(table["rating"].notna().any())
     averaged = ["rating", *columns] if rated else columns
+    tallies = scores.table.summary.overall
     return Results(
         data=scores.data.name,
         responses=len(table),
         conversations=table["conversation_id"].nunique(),
         metrics=scores.metrics,
-        signatures=table.attrs["signatures"],
-        resamples=settings.resamples,
-        seed=settings.seed,
+        signatures=scores.table.signatures,
+        resamples=analysis.resamples,
+        seed=analysis.seed,
         unscored={column: int(table[column].isna().sum()) for column in columns},
-        truncated={
-            m: int((numbers(table, f"{m}_truncated") > 0).sum()) for m in scores.metrics if f"{m}_truncated" in table
-        },
-        systems={name: _group(rows, averaged, labelled, settings) for name, rows in scores.by_system.items()},
-        ground_truth=_group(truths, columns, labelled, settings),
+        truncated={m: tally.flagged["truncated"] for m, tally in tallies.items() if f"{m}_truncated" in table},
+        systems={name: _group(rows, averaged, labelled, analysis) for name, rows in scores.by_system.items()},
+        ground_truth=_group(truths, columns, labelled, analysis),
         ground_truths_entailed={
             name: share(truths[name].dropna().to_numpy(dtype=str) == "entailment", "no ground truth")
             for name in labelled
         },
-        agreement=_agreement(scores, settings) if rated else None,
+        agreement=_agreement(scores, analysis) if rated else None,
     )
 
 
-def column_mean(rows: pd.DataFrame, column: str, settings: Settings) -> Mean | Undefined:
+def column_mean(rows: pd.DataFrame, column: str, analysis: Analysis) -> Mean | Undefined:
     return mean_with_interval(
-        numbers(rows, column), conversations(rows), resamples=settings.resamples, seed=settings.seed
+        numbers(rows, column), conversations(rows), resamples=analysis.resamples, seed=analysis.seed
     )
 
 
-def check_ratings(data: RatedSet, settings: Settings) -> None:
-    ends = settings.rating_scale
+def check_ratings(data: RatedSet, analysis: Analysis) -> None:
+    ends = analysis.rating_scale
     if ends and (outside := [r for example in data.examples for r in example.ratings if not ends[0] <= r <= ends[1]]):
         raise InputError(
             f"{len(outside)} of the ratings, such as {outside[0]:g}, are outside the scale {ends[0]:g} to {ends[1]:g}",
@@ -139,26 +210,26 @@ def check_ratings(data: RatedSet, settings: Settings) -> None:
         )
 
 
-def _group(rows: pd.DataFrame, averaged: list[str], labelled: list[str], settings: Settings) -> Group:
+def _group(rows: pd.DataFrame, averaged: list[str], labelled: list[str], analysis: Analysis) -> Group:
     return Group(
         len(rows),
-        {column: column_mean(rows, column, settings) for column in averaged},
+        {column: column_mean(rows, column, analysis) for column in averaged},
         {column: {label: int((rows[column] == label).sum()) for label in LABELS} for column in labelled},
     )
 
 
-def _agreement(scores: Scores, settings: Settings) -> Agreement:
+def _agreement(scores: Scores, analysis: Analysis) -> Agreement:
     table, data = scores.responses, scores.data
     ratings, groups, systems = numbers(table, "rating"), conversations(table), scores.systems
     values = {column.name: numbers(table, column.name) for column in scores.columns}
-    resampling = {"resamples": settings.resamples, "seed": settings.seed}
+    resampling = {"resamples": analysis.resamples, "seed": analysis.seed}
 
-    stated = settings.rating_scale or data.scale
+    stated = analysis.rating_scale or data.scale
     given = [rating for example in data.examples for rating in example.ratings]
-    scale = RatingScale.cut(stated or usual_scale(min(given), max(given)), settings.rating_cuts)
+    scale = RatingScale.cut(stated or usual_scale(min(given), max(given)), analysis.rating_cuts)
 
     def upward(metric: str) -> Floats:
-        return -values[metric] if metric in LOWER_IS_BETTER else values[metric]
+        return scores.table.specs[metric].sign * values[metric]
 
     return Agreement(
         n=int(np.isfinite(ratings).sum()),

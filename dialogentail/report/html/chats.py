@@ -9,7 +9,7 @@ from numbers import Real
 from typing import Any
 
 from dialogentail.dialogue import Example, Turn
-from dialogentail.metrics import LOWER_IS_BETTER
+from dialogentail.metrics import MetricSpec
 
 TURNS_SHOWN = 40
 CHARACTERS_SHOWN = 1500
@@ -52,13 +52,12 @@ class Chat:
             contradicted_index=None if index is None else int(index),
         )
 
-    def worst(self, metric: str) -> tuple[float, int] | None:
+    def worst(self, spec: MetricSpec) -> tuple[float, int] | None:
         """How bad the worst reply is (higher is worse) and its place among the turns; None if none has a score."""
-        sign = 1 if metric in LOWER_IS_BETTER else -1
-        scores = ((reply.scores[metric], index) for index, reply in self._replies.items())
-        return max(((sign * score, index) for score, index in scores if score is not None), default=None)
+        scores = ((reply.scores[spec.name], index) for index, reply in self._replies.items())
+        return max(((-spec.sign * score, index) for score, index in scores if score is not None), default=None)
 
-    def for_page(self, metrics: Sequence[str]) -> dict[str, Any]:
+    def for_page(self, specs: Sequence[MetricSpec]) -> dict[str, Any]:
         example = self._latest
         turns = (*example.history, Turn(example.response, "assistant"))
         return {
@@ -66,13 +65,13 @@ class Chat:
             "name": str(example.id if len(self._replies) == 1 and example.id is not None else example.conversation_id),
             "system": example.system,
             "persona": [_shortened(line) for line in example.persona[:TURNS_SHOWN]],
-            "turns": [self._turn(turns, index) for index in self._indices_to_show(len(turns), metrics)],
+            "turns": [self._turn(turns, index) for index in self._indices_to_show(len(turns), specs)],
             "length": len(turns),
         }
 
-    def _indices_to_show(self, count: int, metrics: Sequence[str]) -> list[int]:
+    def _indices_to_show(self, count: int, specs: Sequence[MetricSpec]) -> list[int]:
         """All turns, or in a long chat those that lead up to each metric's worst reply, and what they contradict."""
-        ends = {worst[1] for metric in metrics if (worst := self.worst(metric))} or {count - 1}
+        ends = {worst[1] for spec in specs if (worst := self.worst(spec))} or {count - 1}
         span = TURNS_SHOWN // len(ends)
         shown = {index for end in ends for index in range(max(0, end + 1 - span), end + 1)}
         contradicted = {self._replies[index].contradicted_index for index in shown & self._replies.keys()}
@@ -108,15 +107,15 @@ _Heap = list[tuple[float, int, Chat]]
 class ChatSample:
     """A seeded random sample of the chats offered, plus the worst by each metric."""
 
-    def __init__(self, metrics: Sequence[str]) -> None:
+    def __init__(self, specs: Sequence[MetricSpec]) -> None:
         self._random = random.Random(0)
         self._drawn: _Heap = []
-        self._worst: dict[str, _Heap] = {metric: [] for metric in metrics}
+        self._worst: dict[MetricSpec, _Heap] = {spec: [] for spec in specs}
 
     def offer(self, chat: Chat) -> None:
         _keep_highest(self._drawn, RANDOM_CHATS, self._random.random(), chat)
-        for metric, heap in self._worst.items():
-            if worst := chat.worst(metric):
+        for spec, heap in self._worst.items():
+            if worst := chat.worst(spec):
                 _keep_highest(heap, WORST_CHATS, worst[0], chat)
 
     def chats(self) -> list[Chat]:

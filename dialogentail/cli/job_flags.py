@@ -1,11 +1,17 @@
-"""The flags of every command that scores."""
+"""The flags that the four jobs share, the settings that they make, and how a result is printed."""
 
 import argparse
 from dataclasses import fields
+from typing import TYPE_CHECKING, Any
 
+from dialogentail.cli.input_flags import read_options
 from dialogentail.cli.parser import comma_separated, non_negative_int, positive_int
 from dialogentail.metrics import METRICS
 from dialogentail.metrics.base import MetricOptions
+from dialogentail.stats import RESAMPLES, SEED
+
+if TYPE_CHECKING:
+    from dialogentail.jobs import Result
 
 
 def add_metric_flags(parser: argparse.ArgumentParser, *, default_metrics: str) -> None:
@@ -36,6 +42,30 @@ def add_metric_flags(parser: argparse.ArgumentParser, *, default_metrics: str) -
     add("--no_cache", action="store_true", help="neither read nor write the score cache")
 
 
-def metric_options(args: argparse.Namespace) -> MetricOptions:
+def add_statistics_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("intervals and printing").add_argument
+    add(
+        "--resamples", type=positive_int, default=RESAMPLES, metavar="N", help="of the bootstrap (default: %(default)s)"
+    )
+    add("--seed", type=non_negative_int, default=SEED, metavar="N", help="of the bootstrap (default: %(default)s)")
+    add("--table", choices=["latex", "markdown"], help="print the tables for a paper or a page")
+    add("--json", action="store_true", help="print JSON in place of the tables")
+
+
+def job_settings(args: argparse.Namespace) -> dict[str, Any]:
+    """The fields of `JobSettings` that these flags and the input flags give."""
     given = {field.name: getattr(args, field.name) for field in fields(MetricOptions)}
-    return MetricOptions(**{name: value for name, value in given.items() if value is not None})
+    return {
+        "metrics": args.metrics or (),
+        "options": MetricOptions(**{name: value for name, value in given.items() if value is not None}),
+        "reading": read_options(args),
+        "cache": not args.no_cache,
+        **{name: getattr(args, name) for name in ("chunk_size", "resamples", "seed") if name in args},
+    }
+
+
+def print_result(result: "Result", args: argparse.Namespace) -> None:
+    from dialogentail.report.json_text import format_json
+    from dialogentail.report.tables import format_sections
+
+    print(format_json(result.to_dict()) if args.json else format_sections(result.sections(), args.table), flush=True)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from dialogentail.jobs.benchmark.results import Benchmark, Board, Figure, Lead, Standing
-from dialogentail.report.tables import Table
+from dialogentail.report.tables import Table, signature_lines
 from dialogentail.report.wording import format_coefficient, format_estimate, format_p
 from dialogentail.stats.bootstrap import Undefined
 
@@ -17,7 +17,7 @@ def tables(benchmark: Benchmark) -> list[Table]:
         if board.mean.first_metric_leads:
             found.append(_leads(_NAMES[statistic], board))
     if benchmark.signatures:
-        found.append(Table("Signatures", [], [], "\n".join(benchmark.signatures.values())))
+        found.append(signature_lines(benchmark.signatures))
     return found
 
 

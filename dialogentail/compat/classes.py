@@ -1,4 +1,4 @@
-"""A metric's scores as the rows that the 2019 toolkit's classes returned."""
+"""The 2019 toolkit's four metric classes, whose rows hold ``context_label``, ``SS_Utt_-1``, and so on."""
 
 import os
 from collections.abc import Sequence
@@ -7,7 +7,8 @@ from dialogentail.dialogue import Example, Turn
 from dialogentail.formats.files import StrPath
 from dialogentail.formats.response_file import Sample, read_response_file
 from dialogentail.metrics.base import Metric, MetricOptions, Row, Value
-from dialogentail.metrics.semantic import SemanticMetric
+from dialogentail.metrics.entailment import Entailment
+from dialogentail.metrics.semantic import Distance, SemanticMetric, Similarity
 from dialogentail.models.embedding import DEFAULT_EMBEDDING
 
 
@@ -66,6 +67,48 @@ class SemanticRowsOf2019(RowsOf2019):
     ) -> list[Row]:
         """For each sample, the ground truth's row and then one for each system. `cache_dir` is accepted but unused."""
         return super().compute_metric_for_file(response_file, generator_methods)
+
+
+class BertCoherence(RowsOf2019):
+    """Labels from an NLI checkpoint.
+
+    `bert_model` names the tokenizer of a folder that holds none. `batch_size` is accepted but unused: batches are
+    sized by their tokens.
+    """
+
+    def __init__(
+        self,
+        model_dir: StrPath,
+        separator: str = " ",
+        bert_model: str = "bert-base-uncased",
+        max_seq_length: int = 128,
+        batch_size: int = 16,
+    ) -> None:
+        options = MetricOptions(entailment_model=os.fspath(model_dir), max_length=max_seq_length)
+        # Left at its default, the tokenizer is told by the size of the vocabulary.
+        tokenizer = None if bert_model == "bert-base-uncased" else bert_model
+        metric = Entailment(options, separator=separator, fallback_tokenizer=tokenizer)
+        super().__init__(metric, "entailment_label", "{}_label", with_deltas=False)
+
+
+class ESIMCoherence(RowsOf2019):
+    """Labels from an AllenNLP ESIM archive."""
+
+    def __init__(self, model_archive: StrPath) -> None:
+        metric = Entailment(MetricOptions(esim_model=os.fspath(model_archive)))
+        super().__init__(metric, "entailment_label", "{}_label", with_deltas=False)
+
+
+class SemanticSimilarity(SemanticRowsOf2019):
+    """Rows hold ``SS_context``, ``SS_Utt_-1``, and so on, and each one's ``delta_`` from the ground truth."""
+
+    _metric_class = Similarity
+
+
+class SemanticDistance(SemanticRowsOf2019):
+    """Rows hold ``SS_context``, ``SS_Utt_-1``, and so on, and each one's ``delta_`` from the ground truth."""
+
+    _metric_class = Distance
 
 
 def _difference(value: Value, truth: Value) -> float | None:

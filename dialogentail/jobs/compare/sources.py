@@ -1,0 +1,92 @@
+"""A score table for each source of a comparison: read if it holds scores, or else scored as those that do were."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from dialogentail.datasets.sources import stream_source
+from dialogentail.errors import InputError
+from dialogentail.formats.examples import ReadOptions, read_examples
+from dialogentail.formats.files import display_name
+from dialogentail.formats.score_files.cells import FORMAT_COLUMN, SIGNATURE_SUFFIX, revision_in, without_version
+from dialogentail.formats.score_files.reading import first_record
+from dialogentail.jobs import JobSettings
+from dialogentail.metrics import METRICS, MetricSpec, choose_metrics, column_spec
+from dialogentail.scoring.table import ScoreTable
+
+logger = logging.getLogger(__name__)
+
+
+def load_tables(sources: Sequence[str], settings: JobSettings) -> dict[str, ScoreTable]:
+    """The tables have the same metrics, scored alike: by default, those that all stored scores have."""
+    if repeated := [source for source, count in Counter(sources).items() if count > 1]:
+        raise InputError("is named twice", remedy="Name each file once", path=repeated[0])
+    stored = {s: ScoreTable.read(s) for s in sources if _holds_scores(s, settings.metrics, settings.reading)}
+    named = settings.metrics or (_shared_metrics(stored) if stored else ())
+    specs = choose_metrics(named, settings.options, find=column_spec)
+    tables = {source: table.select(specs, source) for source, table in stored.items()}
+    signatures = {display_name(source): table.signatures for source, table in tables.items()}
+    _check_signatures(signatures, specs)
+
+    # Even with nothing to score, a model that the user names must be the one that gave the stored scores.
+    unscored = [source for source in sources if source not in stored]
+    ours = [spec for spec in specs if spec.builders and (unscored or spec.is_implied_by(settings.options))]
+    scorer = settings.scorer(_at_stored_revision(spec, tables) for spec in ours)
+    _check_signatures(signatures | {"this run": scorer.signatures}, ours)
+    for source in unscored:
+        scored = scorer.score(stream_source(source, settings.reading))
+        tables[source] = ScoreTable.of(scored, scorer).select(specs, source)
+
+    for spec in specs:
+        if spec.name not in tables[sources[0]].signatures:
+            logger.info("%s has no signature, so nothing shows that every system was scored alike.", spec.name)
+    return {source: tables[source] for source in sources}
+
+
+def _holds_scores(source: str, metrics: Sequence[str], options: ReadOptions) -> bool:
+    path = Path(source).expanduser()
+    if source == "-" or path.is_fifo():
+        return True  # a pipe can be read only once, so it cannot be looked at first
+    record = first_record(path) if path.is_file() else {}
+    if FORMAT_COLUMN in record or any(f"{metric}{SIGNATURE_SUFFIX}" in record for metric in METRICS):
+        return True
+    if record.keys().isdisjoint(metrics or METRICS):
+        return False
+    try:
+        next(read_examples(path, options), None)
+    except InputError:
+        return True  # a column of scores, and no text to score
+    return False
+
+
+def _shared_metrics(tables: Mapping[str, ScoreTable]) -> list[str]:
+    found = {
+        source: list(table.signatures or dict.fromkeys(column for row in table for column in row if column in METRICS))
+        for source, table in tables.items()
+    }
+    first, *others = found.values()
+    if shared := [metric for metric in first if all(metric in other for other in others)]:
+        return shared
+    holdings = "; ".join(f"{display_name(source)} has {', '.join(names) or 'none'}" for source, names in found.items())
+    raise InputError(f"no metric is in every file ({holdings})", remedy="Score them with the same --metrics")
+
+
+def _at_stored_revision(spec: MetricSpec, stored: Mapping[str, ScoreTable]) -> MetricSpec:
+    signature = next((table.signatures.get(spec.name) for table in stored.values()), None)
+    if signature is None or (revision := revision_in(signature)) == spec.revision:
+        return spec
+    earlier = spec.at_revision(revision)
+    logger.info("The stored scores are of revision %s of %s, so this run uses that one.", revision, spec.name)
+    return earlier
+
+
+def _check_signatures(by_source: Mapping[str, Mapping[str, str]], specs: Sequence[MetricSpec]) -> None:
+    for spec in specs:
+        found = {without_version(each.get(spec.name, "none")): source for source, each in by_source.items()}
+        if len(found) > 1:
+            listing = "; ".join(f"{source} has {signature}" for signature, source in found.items())
+            raise InputError(
+                f"the signatures of {spec.name} differ, so its scores cannot be compared: {listing}",
+                remedy="Give compare the baseline's scores, the flags that made them, and the new logs unscored",
+            )
