@@ -1,6 +1,10 @@
 """Class weights and validation figures for three-way entailment. Labels are indices into `LABELS`."""
 
+import logging
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from random import Random
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,7 +12,13 @@ from sklearn.metrics import confusion_matrix, f1_score, roc_auc_score
 
 from dialogentail.dialogue import LABELS
 
+logger = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+
 _ENTAILMENT, _CONTRADICTION = LABELS.index("entailment"), LABELS.index("contradiction")
+_NEGLECTED_BELOW = 0.05  # of the pairs that have the label
+_SAMPLE_SIZE = 1000
 
 
 def class_weights(gold: ArrayLike, balance: float = 1.0) -> NDArray[np.float32]:
@@ -70,6 +80,20 @@ def classification_figures(gold: ArrayLike, probabilities: ArrayLike) -> Figures
         auc_true_vs_neutral=auc,
         confusion=confusion_matrix(gold, predicted, labels=range(len(LABELS))).tolist(),
     )
+
+
+def training_sample(items: Sequence[Item]) -> list[Item]:
+    """Enough of the training data to show a neglected label, in a run that has no validation pairs."""
+    return Random(0).sample(items, min(len(items), _SAMPLE_SIZE))
+
+
+def warn_of_neglected_labels(confusion: ArrayLike, remedy: str) -> None:
+    """Accuracy hides a model that all but never gives a label. `confusion` is as in `Figures`."""
+    counts = np.asarray(confusion)
+    for label, gold, predicted in zip(LABELS, counts.sum(axis=1), counts.sum(axis=0), strict=True):
+        if predicted < _NEGLECTED_BELOW * gold:
+            message = "The model all but never predicts %s: it does for %d of %d pairs, and %d have that label. %s."
+            logger.warning(message, label, predicted, counts.sum(), gold, remedy)
 
 
 def _spell(value: object) -> str:

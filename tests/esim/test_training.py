@@ -94,6 +94,34 @@ def test_elmo_can_be_tuned_projected_and_joined_with_word_vectors(train, workben
     assert EsimClassifier(tmp_path / "run").predict(workbench.probes).shape == (3, 3)
 
 
+@pytest.fixture
+def faint_cue(tmp_path):
+    """As in synthesized pairs, the replies likeliest to be true turns are still neutral more often than not."""
+    counts = {("yes", "entailment"): 8, ("yes", "neutral"): 16, ("maybe", "neutral"): 16, ("never", "contradiction"): 8}
+    lines = (
+        (json.dumps({"sentence1": "i like tea", "sentence2": cue, "gold_label": label}) + "\n") * count
+        for (cue, label), count in counts.items()
+    )
+    (path := tmp_path / "faint.jsonl").write_text("".join(lines))
+    steady = {"num_epochs": 30, "patience": None, "learning_rate_scheduler": None}
+    data = {"train_data_path": str(path), "validation_data_path": str(path)}
+    return {**data, "iterator__batch_size": 48, "trainer": steady}
+
+
+def test_the_cpu_config_says_entailment_where_an_unweighted_model_is_warned_of(train, faint_cue):
+    unweighted = train(into="unweighted", trainer__class_weights=0, trainer__validation_metric="-loss", **faint_cue)
+    assert "never predicts entailment: it does for 0 of 48 pairs, and 8 have that label" in unweighted.err
+
+    weighted = train(**faint_cue)
+    assert "never predicts" not in weighted.err
+    assert json.loads(weighted.out)["best_validation_confusion"] == [[8, 0, 0], [16, 16, 0], [0, 0, 8]]
+
+
+def test_a_run_without_validation_pairs_is_warned_too(train, faint_cue):
+    outcome = train(trainer__class_weights=0, **faint_cue | {"validation_data_path": None})
+    assert "never predicts entailment" in outcome.err
+
+
 def test_initializers_apply(train, tmp_path):
     train(trainer__optimizer={"type": "sgd", "lr": 0}, trainer__num_epochs=1)
     weights = weights_in(tmp_path / "run/model.tar.gz")

@@ -35,7 +35,9 @@ class ScriptedWriter:
         return [Dialogue((f"What is {number}?", f"It is {number}.")) for number in range(count)]
 
 
-def test_the_recipe_builds_both_judges_and_goes_on_where_it_stopped(public_data, tiny_encoder, tmp_path, monkeypatch):
+def test_the_recipe_builds_both_judges_and_goes_on_where_it_stopped(
+    public_data, tiny_encoder, tmp_path, monkeypatch, caplog
+):
     base = Base(str(tiny_encoder), layers=1)
     stand_ins = {"TEACHERS": (base, base), "STUDENT": base, "EMBEDDER": base.source, "Writer": ScriptedWriter}
     for name, value in stand_ins.items():
@@ -44,6 +46,7 @@ def test_the_recipe_builds_both_judges_and_goes_on_where_it_stopped(public_data,
 
     build.run()
 
+    assert "all but never predicts entailment" in caplog.text  # after so few steps
     kinds = {example.kind for example in build.work.read("labelled")}
     assert kinds >= {"true", "random", "adversarial", "retrieved", "written", "shuffled"}
     assert len(build.work.read("entailment")) == 300 + 300  # InferConvAI's and MultiNLI's

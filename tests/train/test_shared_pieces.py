@@ -1,4 +1,5 @@
 import math
+import re
 from fractions import Fraction
 
 import numpy as np
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 from dialogentail.errors import InputError
 from dialogentail.train.batches import length_grouped_batches, longest_first_batches
-from dialogentail.train.classification import class_weights, classification_figures
+from dialogentail.train.classification import class_weights, classification_figures, warn_of_neglected_labels
 from dialogentail.train.runs import load_checkpoint, save_checkpoint
 
 
@@ -65,6 +66,20 @@ def test_figures_of_a_worked_example():
 def test_figures_that_the_labels_leave_undefined_are_said_in_words(gold, recall):
     text = classification_figures(gold, [[1, 0, 0]] * 2).as_text()
     assert f"entailment_recall = {recall}\nauc_true_vs_neutral = undefined\n" in text
+
+
+@pytest.mark.parametrize(
+    ("confusion", "neglected"),
+    [
+        ([[1, 935, 50], [0, 2555, 50], [0, 12, 617]], ["entailment"]),
+        ([[570, 365, 51], [813, 1691, 101], [4, 6, 619]], []),
+        ([[0, 5, 0], [0, 9, 0], [0, 1, 0]], ["entailment", "contradiction"]),
+        ([[5, 0, 0], [0, 9, 0], [0, 0, 0]], []),
+    ],
+)
+def test_a_label_that_is_all_but_never_predicted_is_named(caplog, confusion, neglected):
+    warn_of_neglected_labels(confusion, "Train on")
+    assert re.findall(r"all but never predicts (\w+)", caplog.text) == neglected
 
 
 def test_a_failed_save_keeps_the_last_checkpoint(tmp_path):

@@ -30,7 +30,10 @@ paper {
   },
   trainer+: {
     optimizer+: { lr: 0.002 },
-    num_epochs: 5,
+    // Six pairs in ten are neutral. Unweighted, and judged by accuracy, so small a model never says entailment.
+    class_weights: 0.75,
+    validation_metric: '+macro_f1',
+    num_epochs: 4,
     cuda_device:: null,  // hidden: the best device present
   },
 }

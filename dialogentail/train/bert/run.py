@@ -26,10 +26,12 @@ from dialogentail.train.bert.data import Source, TokenizedPairs
 from dialogentail.train.bert.folder import EVAL_RESULTS, OutputFolder, write_log
 from dialogentail.train.bert.loop import Learner, Progress, predict, train
 from dialogentail.train.bert.settings import RunOptions, Settings
-from dialogentail.train.classification import Figures, classification_figures
+from dialogentail.train.classification import Figures, classification_figures, training_sample, warn_of_neglected_labels
 from dialogentail.version import __version__
 
 logger = logging.getLogger(__name__)
+
+_IF_A_LABEL_IS_NEGLECTED = "Train for longer, or with --class_weights 0.75"
 
 
 def fine_tune(
@@ -52,6 +54,7 @@ def fine_tune(
     base = find_checkpoint(settings.model, options.cache_dir)
     pretrained = classifier_to_train(base, settings.seed)
     max_length = usable_length(pretrained, settings.max_seq_length)
+    sample = training_sample(texts[0])
     pairs = _tokenize(texts.pop(0), training, pretrained, max_length)
     held_out = _tokenize(texts.pop(), validation, pretrained, max_length) if validation else None
     learner = Learner(pretrained.model, pairs, settings, accelerator)
@@ -85,6 +88,10 @@ def fine_tune(
                 "hardware": describe_hardware(accelerator),
             }
             _publish(folder, pretrained, record, progress, figures)
+    checked = figures or _validate(
+        pretrained, TokenizedPairs(sample, pretrained.tokenizer, max_length), options.eval_batch_size, accelerator
+    )
+    warn_of_neglected_labels(checked.confusion, _IF_A_LABEL_IS_NEGLECTED)
     return figures
 
 
@@ -119,6 +126,7 @@ def evaluate(
     figures = _validate(pretrained, pairs, options.eval_batch_size, accelerator)
     if folder and accelerator.is_main_process:
         write_text(folder.path / EVAL_RESULTS, figures.as_text())
+    warn_of_neglected_labels(figures.confusion, _IF_A_LABEL_IS_NEGLECTED)
     return figures
 
 

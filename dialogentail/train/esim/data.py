@@ -22,6 +22,7 @@ from dialogentail.models.allennlp.elmo import MAX_TOKENS, load_bilm
 from dialogentail.models.allennlp.esim import Esim, Tokens
 from dialogentail.models.word_vectors import vectors_in_file
 from dialogentail.text import tokenize
+from dialogentail.train.classification import training_sample
 from dialogentail.train.esim.config import Experiment, InitializerConfig
 
 logger = logging.getLogger(__name__)
@@ -37,6 +38,10 @@ class Split:
     def lengths(self) -> list[int]:
         """A sort key for each pair: the premise's length, then the hypothesis's."""
         return [len(premise) * (MAX_TOKENS + 1) + len(hypothesis) for premise, hypothesis in self.pairs]
+
+    def sample(self) -> "Split":
+        rows = training_sample(range(len(self.pairs)))
+        return Split([self.pairs[row] for row in rows], [self.labels[row] for row in rows])
 
 
 def read_split(path: Path, name: str) -> Split:

@@ -256,7 +256,7 @@ class TrainingLoop:
 
         self._keep_epoch_weights(epoch)
         self.folder.write_json(f"metrics_epoch_{epoch}.json", metrics)
-        shown = ("training_loss", "training_accuracy", "validation_loss", "validation_accuracy")
+        shown = ("training_loss", "training_accuracy", "validation_loss", "validation_accuracy", "validation_macro_f1")
         summary = ", ".join(f"{name.replace('_', ' ')} {metrics[name]:.4f}" for name in shown if name in metrics)
         logger.info("Epoch %d: %s.", epoch, summary)
         self.progress = Progress(epoch + 1, seconds=progress.seconds, best_weights=best_weights, metrics=metrics)

@@ -16,6 +16,7 @@ from dialogentail.models.allennlp.config import ElmoConfig, parse
 from dialogentail.models.allennlp.esim import save_weights
 from dialogentail.models.device import pick_device
 from dialogentail.models.fingerprint import fingerprint
+from dialogentail.train.classification import warn_of_neglected_labels
 from dialogentail.train.esim.config import Experiment, evaluate_config
 from dialogentail.train.esim.data import count_vocabulary, initial_network, read_split
 from dialogentail.train.esim.loop import Learner, SerializationFolder, TrainingLoop, prefixed
@@ -90,6 +91,9 @@ def _train(
     elmo_files = {f"{elmo[0]}.{key}": files[key] for key in ("options_file", "weight_file")} if elmo else {}
     write_archive(folder.archive, config, vocabulary, folder.best_weights, elmo_files)
     folder.write_json("metrics.json", metrics)
+    confusion = metrics.get("best_validation_confusion")
+    confusion = confusion or learner.evaluate(splits["train"].sample(), experiment.batching.batch_size).confusion
+    warn_of_neglected_labels(confusion, "Set trainer.class_weights to 0.75, and trainer.validation_metric to +macro_f1")
     return metrics
 
 

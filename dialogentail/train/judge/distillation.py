@@ -8,6 +8,7 @@ from itertools import chain, islice
 from random import Random
 
 import torch
+from sklearn.metrics import confusion_matrix
 from torch import nn
 from torch.nn.utils import parametrize
 
@@ -19,9 +20,10 @@ from dialogentail.models.judge.ensemble import CrossEncoder
 from dialogentail.models.judge.folder import Base
 from dialogentail.synthesis.inferconvai import Recipe, synthesize_pairs
 from dialogentail.text import normalize
+from dialogentail.train.classification import training_sample, warn_of_neglected_labels
 from dialogentail.train.judge.candidates import with_scores
 from dialogentail.train.judge.data import TrainingExample
-from dialogentail.train.judge.loop import Schedule, fit, log_agreement, predict
+from dialogentail.train.judge.loop import Schedule, fit, log_agreement, predict, predict_logits
 
 ON_CORPORA = Schedule(epochs=1, batch_size=160, learning_rate=8e-4)
 ON_RATINGS = Schedule(epochs=1, batch_size=64, learning_rate=3e-4)
@@ -110,6 +112,10 @@ def train_student(
     network.encoder.get_input_embeddings().requires_grad_(False)
     fit(network, [*examples, *[*rated] * _STUDENT_PASSES_OVER_RATINGS], DISTILLING, device, seed)
     log_agreement(f"{base.name}, distilled", predict(network, held_out, device), held_out)
+    pairs = training_sample([example for example in examples if example.kind in LABELS])
+    predicted = [LABELS[column] for column in predict_logits(network, pairs, device)[:, 1:].argmax(dim=1).tolist()]
+    confusion = confusion_matrix([pair.kind for pair in pairs], predicted, labels=LABELS)
+    warn_of_neglected_labels(confusion, "Build it from a larger --share before you use it for entailment")
     return differences(network, CrossEncoder(base, len(OUTPUTS)))
 
 

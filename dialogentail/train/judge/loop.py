@@ -67,14 +67,19 @@ def fit(
     network.eval()
 
 
-@torch.no_grad()
 def predict(network: CrossEncoder, examples: Sequence[TrainingExample], device: torch.device) -> np.ndarray:
     """The coherence that a network in training gives to each example."""
+    return predict_logits(network, examples, device)[:, 0].sigmoid().double().numpy()
+
+
+@torch.no_grad()
+def predict_logits(network: CrossEncoder, examples: Sequence[TrainingExample], device: torch.device) -> torch.Tensor:
+    """(examples, outputs), on the CPU."""
     sequences = _encode(network.to(device).eval(), examples)
-    scores = np.empty(len(examples))
+    logits = torch.empty(len(examples), len(network.head.bias))
     for batch in longest_first_batches([len(s.ids) for s in sequences], _at_once(device)):
-        scores[batch] = _forward(network, [sequences[index] for index in batch], device)[:, 0].sigmoid().cpu().numpy()
-    return scores
+        logits[batch] = _forward(network, [sequences[index] for index in batch], device).cpu()
+    return logits
 
 
 def log_agreement(title: str, scores: np.ndarray, rated: Sequence[TrainingExample]) -> None:

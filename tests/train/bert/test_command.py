@@ -171,3 +171,9 @@ def test_bad_usage_is_explained_and_leaves_no_model(train, tmp_path, monkeypatch
     assert outcome.status == 2
     assert message in outcome.err
     assert not list(tmp_path.rglob("*.safetensors"))
+
+
+@pytest.mark.parametrize("validation", [[], ["--eval_dataset="]], ids=["validated", "not validated"])
+def test_a_model_that_neglects_a_label_is_warned_of(train, validation):
+    assert "all but never predicts" in train("--max_steps=1", "--learning_rate=1e-9", *validation).err
+    assert "never predicts" not in train("--max_steps=60", "--class_weights", "--overwrite", *validation).err
