@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import BinaryIO
+from typing import NamedTuple
 
 import numpy as np
 
@@ -65,47 +65,60 @@ def spacy_vectors(pipeline: Path) -> Lookup:
 def vectors_in_file(path: Path) -> Lookup:
     """The vectors of a file. A large one is parsed once into the cache folder, and from then on memory-mapped."""
     if path.stat().st_size >= _CACHE_FROM_BYTES:
-        table = cache_dir() / "vectors" / f"{fingerprint(path)}.v1"
-        with suppress(OSError, ValueError):
-            return _map_table(table)
+        stem = cache_dir() / "vectors" / fingerprint(path)
+        for load in (_load_table, _load_table_of_format_1):
+            with suppress(OSError, ValueError, EOFError):
+                return load(stem).lookup
         try:
-            table.parent.mkdir(parents=True, exist_ok=True)
-            TemporaryFile(dir=table.parent).close()  # Tells a read-only cache from a fault in the vector file.
-            with atomic_path(table) as scratch, scratch.open("wb") as stream:
-                _write_table(path, stream)
-            return _map_table(table)
+            _save_table(path, stem)
+            return _load_table(stem).lookup
         except OSError as error:
-            logger.warning("Cannot keep the parsed vectors in %s (%s): holding them in memory.", table.parent, error)
+            logger.warning("Cannot keep the parsed vectors in %s (%s): holding them in memory.", stem.parent, error)
     return dict(reversed(list(read_vectors(path)))).get
 
 
-def _write_table(path: Path, stream: BinaryIO) -> None:
-    """A row of float32 for each word; then, as uint64, the words' hashes in order, their rows, and the shape."""
-    hashes, dimensions = array("Q"), 0
-    for word, vector in read_vectors(path):
-        hashes.append(_hash(word))
-        dimensions = len(vector)
-        stream.write(vector.tobytes())
-    stream.write(bytes(stream.tell() % 8))
-    rows = np.argsort(hashes, kind="stable")  # Of a repeated word, the first vector counts.
-    for part in (np.asarray(hashes)[rows], rows, np.array([len(rows), dimensions])):
-        stream.write(part.astype(np.uint64).tobytes())
+class _Table(NamedTuple):
+    matrix: np.ndarray  # (words, dimensions), in the order of the file
+    by_hash: np.ndarray  # (2, words): the words' hashes in rising order, and their rows of the matrix
+
+    def lookup(self, word: str) -> np.ndarray | None:
+        (hashes, rows), key = self.by_hash, np.uint64(_hash(word))
+        place = hashes.searchsorted(key)
+        return self.matrix[rows[place]] if place < len(hashes) and hashes[place] == key else None
 
 
-def _map_table(table: Path) -> Lookup:
-    numbers = np.asarray(np.memmap(table, np.uint64, mode="r"))
+def _table_files(stem: Path) -> list[Path]:
+    return [stem.with_suffix(f".v2.{part}.npy") for part in _Table._fields]
+
+
+def _save_table(path: Path, stem: Path) -> None:
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    hashes = array("Q")
+    with TemporaryFile(dir=stem.parent) as spill:  # The matrix may take gigabytes, so it is never held in memory.
+        for word, vector in read_vectors(path):
+            hashes.append(_hash(word))
+            spill.write(vector.tobytes())
+        spill.flush()
+        matrix = np.memmap(spill, np.float32, mode="r").reshape(len(hashes), -1)
+        rows = np.argsort(hashes, kind="stable")  # Of a repeated word, the first vector counts.
+        table = _Table(matrix, np.array([np.asarray(hashes)[rows], rows], np.uint64))
+        for file, part in zip(_table_files(stem), table, strict=True):
+            with atomic_path(file) as scratch, scratch.open("wb") as stream:
+                np.save(stream, part)
+
+
+def _load_table(stem: Path) -> _Table:
+    return _Table(*(np.asarray(np.load(file, mmap_mode="r")) for file in _table_files(stem)))
+
+
+def _load_table_of_format_1(stem: Path) -> _Table:
+    """One file: the matrix, padded to 8 bytes; then, as uint64, the hashes, their rows, and the matrix's shape."""
+    numbers = np.asarray(np.memmap(stem.with_suffix(".v1"), np.uint64, mode="r"))
     count, dimensions = map(int, numbers[-2:])
     if not count or len(numbers) != (count * dimensions + 1) // 2 + 2 * count + 2:
-        raise ValueError(f"{table} is damaged")
+        raise ValueError(f"{stem}.v1 is damaged")
     matrix = numbers.view(np.float32)[: count * dimensions].reshape(count, dimensions)
-    hashes, rows = numbers[-2 - 2 * count : -2].reshape(2, count)
-
-    def lookup(word: str) -> np.ndarray | None:
-        key = np.uint64(_hash(word))
-        place = hashes.searchsorted(key)
-        return matrix[rows[place]] if place < count and hashes[place] == key else None
-
-    return lookup
+    return _Table(matrix, numbers[-2 - 2 * count : -2].reshape(2, count))
 
 
 def _hash(word: str) -> int:

@@ -140,10 +140,11 @@ def test_an_edited_file_is_parsed_again(large_file):
     assert vectors_in_file(large_file)("cat")[0] == 0.75
 
 
-@pytest.mark.parametrize("size", [0, 8, 64, 67])
-def test_a_damaged_table_is_rebuilt(large_file, size):
+@pytest.mark.parametrize("part", ["matrix", "by_hash"])
+@pytest.mark.parametrize("size", [0, 8, 64, 67, 150])
+def test_a_damaged_table_is_rebuilt(large_file, part, size):
     vectors_in_file(large_file)
-    [table] = (cache_dir() / "vectors").iterdir()
+    [table] = (cache_dir() / "vectors").glob(f"*.v2.{part}.npy")
     os.truncate(table, size)
     assert contents(vectors_in_file(large_file)) == VECTORS
 

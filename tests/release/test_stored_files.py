@@ -1,6 +1,7 @@
 """What users stored with release 268381e opens, whole, and gives the numbers that it gave."""
 
 import json
+import os
 import sqlite3
 import zlib
 from contextlib import closing
@@ -84,6 +85,13 @@ def test_parsed_word_vectors_are_used_without_parsing_again(released_cache):
 
     assert_same_scores(scored_rows(STORED["vectors"]["flags"]), STORED["vectors"]["scores"])
     assert {file: file.stat().st_mtime_ns for file in parsed.parent.iterdir()} == {parsed: written}
+
+
+@pytest.mark.parametrize("size", [0, 8, 64, 67])
+def test_parsed_word_vectors_that_were_cut_off_are_parsed_again(released_cache, size):
+    write_large_vectors()
+    os.truncate(next((released_cache / "vectors").iterdir()), size)
+    assert_same_scores(scored_rows(STORED["vectors"]["flags"]), STORED["vectors"]["scores"])
 
 
 def test_a_stopped_fine_tuning_goes_on_to_the_same_model(recorded, capsys):
