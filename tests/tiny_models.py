@@ -37,9 +37,10 @@ def tiny_model(auto_class, model_type="bert", **settings):
         # Wide enough for different texts to get clearly different scores.
         "initializer_range": 0.2,
     }
+    given = {name: value for name, value in (shape | settings).items() if value is not None or name not in shape}
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        return auto_class.from_config(AutoConfig.for_model(model_type, **shape | settings)).eval()
+        return auto_class.from_config(AutoConfig.for_model(model_type, **given)).eval()
 
 
 def save_with_tokenizer(model, folder):

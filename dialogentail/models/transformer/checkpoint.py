@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dialogentail.errors import InputError
 from dialogentail.formats.files import StrPath
+from dialogentail.formats.json_files import read_json
 from dialogentail.models.fingerprint import identify
 
 PINNED_REVISIONS = {
@@ -15,6 +16,9 @@ PINNED_REVISIONS = {
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
 }
 CONFIG_NAMES = ("config.json", "bert_config.json")
+# No attention mask hides padding from these. XLNet's head reads the last position, which is why its tokenizer pads on
+# the left; the others convolve, pool or mix over positions.
+SENSITIVE_TO_PADDING = frozenset({"convbert", "fnet", "funnel", "mobilebert", "nystromformer", "xlnet", "yoso"})
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 _BERT_NAMES = re.compile(r"bert-(base|large)-(multilingual-)?(un)?cased")
@@ -32,10 +36,24 @@ class Checkpoint:
 
     @property
     def identity(self) -> str:
-        """The name with the commit or, for a folder, with a hash of its content."""
+        """The name with the commit or, for a folder, with a hash of its content.
+
+        Scores stored for a model `SENSITIVE_TO_PADDING` without the mark ``+unpadded`` depended on their batch. The
+        mark keeps them from being served from the cache or taken as a baseline.
+        """
+        name = f"{self.source}@{self.revision[:12]}" if self.revision else identify(Path(self.source), _MODEL_FILES)
+        return f"{name}+unpadded" if self._model_type() in SENSITIVE_TO_PADDING else name
+
+    def _model_type(self) -> str | None:
+        if self.source in PINNED_REVISIONS:  # None is sensitive, and asking the hub would slow every default run.
+            return None
+        config = Path(self.source, "config.json")
         if self.revision:
-            return f"{self.source}@{self.revision[:12]}"
-        return identify(Path(self.source), _MODEL_FILES)
+            config = _config_on_hub(self.source, self.revision, self.cache_dir)
+        match read_json(config) if config.is_file() else None:
+            case {"model_type": str(model_type)}:
+                return model_type
+        return None
 
 
 def find_checkpoint(name: StrPath, cache_dir: str | None = None) -> Checkpoint:
@@ -54,16 +72,17 @@ def find_checkpoint(name: StrPath, cache_dir: str | None = None) -> Checkpoint:
         repository = f"google-bert/{repository}"
     revision = revision or PINNED_REVISIONS.get(repository, "main")
     if not re.fullmatch(r"[0-9a-f]{40}", revision):
-        revision = _commit_on_hub(repository, revision, cache_dir)
+        revision = _config_on_hub(repository, revision, cache_dir).parent.name
     return Checkpoint(repository, revision, cache_dir)
 
 
-def _commit_on_hub(repository: str, revision: str, cache_dir: str | None) -> str:
+def _config_on_hub(repository: str, revision: str, cache_dir: str | None) -> Path:
+    """The local copy of the config, whose folder is named after the commit."""
     from huggingface_hub import hf_hub_download
 
     try:
         # Unlike a query, a download is answered from the local cache when the hub is out of reach.
-        return Path(hf_hub_download(repository, "config.json", revision=revision, cache_dir=cache_dir)).parent.name
+        return Path(hf_hub_download(repository, "config.json", revision=revision, cache_dir=cache_dir))
     except Exception as error:  # The client lets through the errors of whichever HTTP library it has.
         raise InputError(
             f"is not a path here, and no model of this name could be had from the Hugging Face hub"

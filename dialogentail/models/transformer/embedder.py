@@ -36,6 +36,9 @@ class TransformerEmbedder:
         sample = self._tokenizer("a", return_special_tokens_mask=True)
         text = np.flatnonzero(np.equal(sample["special_tokens_mask"], 0))
         self._before, self._after = sample["input_ids"][: text[0]], sample["input_ids"][text[-1] + 1 :]
+        # XLNet and Funnel give their classification token a segment of its own.
+        types = tuple(sample.get("token_type_ids", [0] * len(sample["input_ids"])))
+        self._types = types[: text[0]], types[text[0]], types[text[-1] + 1 :]
         self._room = pretrained.max_length - len(self._before) - len(self._after)
         self._uncounted = set(self._tokenizer.all_special_ids)
         self._nothing = np.empty((0, pretrained.model.config.hidden_size), np.float32)
@@ -66,8 +69,9 @@ class TransformerEmbedder:
         # Windows of equal size, so that the last is not a few words without their context.
         size = math.ceil(len(ids) / math.ceil(len(ids) / self._room)) if ids else 1
         windows = [(*self._before, *ids[start : start + size], *self._after) for start in range(0, len(ids), size)]
+        before, within, after = self._types
         return _Text(
-            [Tokens(window, (0,) * len(window)) for window in windows],
+            [Tokens(window, (*before, *[within] * (len(window) - len(before + after)), *after)) for window in windows],
             np.array([token not in self._uncounted for window in windows for token in window], bool),
             np.array([word for word, token in zip(words, ids, strict=True) if token not in self._uncounted], np.int64),
         )

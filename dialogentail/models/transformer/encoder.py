@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import cached_property, partial
+from itertools import groupby
 from typing import Any, cast
 
 import numpy as np
@@ -14,6 +15,7 @@ from transformers import PreTrainedConfig, PreTrainedModel
 from dialogentail.errors import InputError
 from dialogentail.models.device import ATTENTION_KERNELS, pick_device
 from dialogentail.models.transformer.batching import Batch, batches
+from dialogentail.models.transformer.checkpoint import SENSITIVE_TO_PADDING
 from dialogentail.models.transformer.packed import PackedEncoder, can_pack, fast_dtype
 from dialogentail.models.transformer.pairs import Tokens
 
@@ -87,7 +89,8 @@ class Encoder:
                     # Nothing is read back until the end, so a GPU works on one batch while the next is built.
                     outputs = [
                         forward(Batch.of(batch, self._padding_id or 0, self._device))
-                        for batch in batches(longest_first, self._token_budget)
+                        for group in self._groups(longest_first)
+                        for batch in batches(group, self._token_budget)
                     ]
                     return torch.cat([output.float().cpu() for output in outputs]).numpy()
             except RuntimeError as error:
@@ -100,6 +103,12 @@ class Encoder:
                     ) from error
             self._token_budget //= 2
             logger.info("%s ran out of memory: going on with batches of %d tokens.", self._device, self._token_budget)
+
+    def _groups(self, longest_first: Sequence[Tokens]) -> list[Sequence[Tokens]]:
+        """The sequences that may share a batch: all or, where padding would change the result, those of one length."""
+        if self._model.config.model_type not in SENSITIVE_TO_PADDING:
+            return [longest_first]
+        return [list(group) for _, group in groupby(longest_first, key=lambda sequence: len(sequence.ids))]
 
     @cached_property
     def _exact(self) -> PackedEncoder:
