@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dialogentail.cli.input_flags import add_input_flags
 from dialogentail.cli.job_flags import add_metric_flags, add_statistics_flags, job_settings, print_result
+from dialogentail.cli.parser import comma_separated
 from dialogentail.metrics import EVALUATED_METRICS, PAPER_TURNS
 
 
@@ -44,6 +45,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="for the plots, scores.csv and results.json (default: ./plots)",
     )
+    add(
+        "--plots",
+        type=comma_separated,
+        metavar="KIND,...",
+        help="draw only these kinds, such as correlation,agreement,box; or none (default: all)",
+    )
     add("--plot_format", choices=["pdf", "png", "svg"], default="pdf", help="(default: %(default)s)")
     add("--report", type=Path, metavar="FILE.html", help="also write one page with the tables, plots and conversations")
     add_statistics_flags(parser)
@@ -59,6 +66,7 @@ def run(args: argparse.Namespace) -> int:
         rating_cuts=args.rating_cuts,
         rating_scale=args.rating_scale,
         folder=args.plots_dir,
+        plots=args.plots,
         plot_format=args.plot_format,
         report=args.report,
         **job_settings(args),

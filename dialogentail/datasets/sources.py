@@ -1,13 +1,23 @@
 """What users type for their data: the name of a set, an address or a path."""
 
 import difflib
-from collections.abc import Iterator
+import logging
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from dialogentail.datasets.download import fetch_url, is_url
-from dialogentail.datasets.manifest import identify
-from dialogentail.datasets.rated import RATED_SETS, RatedSet, load_rated, read_published
+from dialogentail.datasets.rated import (
+    GROUPS,
+    RATED_SETS,
+    RatedSet,
+    aspect_in_file,
+    aspect_name,
+    expand_set_names,
+    load_rated,
+    read_copy,
+    set_of_copy,
+)
 from dialogentail.datasets.rated.paper import paper_judgments, paper_responses
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError, located
@@ -17,30 +27,77 @@ from dialogentail.formats.judgments import join_judgments
 from dialogentail.formats.score_files.cells import MODEL_LABELLED, MODEL_LABELLED_RATING
 from dialogentail.formats.values import Notation, as_ratings
 
+logger = logging.getLogger(__name__)
+
 _PAPER_SETS = tuple(name for name, source in RATED_SETS.items() if source.use == "paper")
+_NO_OPTIONS = vars(ReadOptions())
+_ALWAYS_HEEDED = frozenset({"skip_bad_rows"})  # named data has no bad rows
+_RATING_MEANS = {
+    "pairs": "a reply's rating is 1 if people preferred it to the other of its pair, and 0 if not",
+    "conversations": "a reply's rating is that of its whole conversation",
+}
 
 
 def load_source(source: StrPath, options: ReadOptions, judgments: StrPath | None = None) -> RatedSet:
-    """The examples that `source` means. `judgments`, a path, an address or a paper set's name, replaces its ratings.
+    """The examples that `source` means, for work that takes a rating to be of its own reply.
 
-    A name wins over a file of the same name, which ``./NAME`` reaches.
+    `judgments`, a path, an address or a paper set's name, replaces the ratings. A name wins over a file of the same
+    name, which ``./NAME`` reaches.
     """
-    if source in _PAPER_SETS:
-        data = RatedSet(str(source), list(read_examples(paper_responses(str(source)), options)))
-        judgments = judgments or source
-    else:
-        found = _resolve(source, options)
-        data = found if isinstance(found, RatedSet) else _read_set(found, options)
-    if judgments is None:
-        return data
-    aspect, scale = next(iter(RATED_SETS[str(judgments)].aspects.items())) if judgments in _PAPER_SETS else (None, None)
-    return RatedSet(data.name, join_judgments(data.examples, _judgments_path(judgments)), scale, aspect=aspect)
+    data = _load(source, options, judgments=judgments)
+    if not data.rates_replies:
+        cause = f"{data.name} has no rating of each reply: {_RATING_MEANS[data.kind]}"
+        raise InputError(cause, remedy=f"Run `dialogentail benchmark {data.name}`, or choose another set")
+    return data
+
+
+def load_rated_sources(names: Sequence[str], options: ReadOptions, aspect: str | None = None) -> list[RatedSet]:
+    """Sets of any kind, groups of them, files and addresses. In a user's file, `aspect` names the rating's column."""
+    sources = expand_set_names(names)
+    if aspect:
+        sources = _rated_for(aspect, sources, asked_for=names)
+        if "rating" in options.columns and not any(map(_named_set, sources)):
+            raise InputError("--aspect and --columns both name the rating", remedy="Leave one out")
+    sets: dict[str, RatedSet] = {}
+    for source, own_options in options_by_source(sources, options).items():
+        data = _load(source, own_options, aspect=aspect)
+        if not any(example.ratings for example in data.examples):
+            remedy = "Add a rating column, or name it: --columns rating=NAME"
+            raise InputError("has no ratings", remedy=remedy, path=source)
+        if data.name in sets:
+            raise InputError(f"is the second set called {data.name!r}", remedy="Rename one", path=source)
+        sets[data.name] = data
+    return list(sets.values())
 
 
 def stream_source(source: StrPath, options: ReadOptions) -> Iterator[Example]:
-    """`load_source` for a file of any size: its examples, one at a time."""
-    found = load_source(source, options) if source in _PAPER_SETS else _resolve(source, options)
-    return iter(examples_to_score(found)) if isinstance(found, RatedSet) else _stream_file(found, options)
+    """The examples of a set, or of a file of any size, one at a time."""
+    if not _named_set(source := _locate(source)):
+        return _stream_file(source, options)
+    data = _load(source, options)
+    if not data.rates_replies:
+        logger.info("In %s, %s. `dialogentail benchmark` judges metrics by that.", data.name, _RATING_MEANS[data.kind])
+    return iter(examples_to_score(data))
+
+
+def options_by_source(sources: Sequence[str], options: ReadOptions) -> dict[str, ReadOptions]:
+    """A reading flag goes to the sources that can heed it. If none can, all keep it, and so refuse it."""
+    heeded = {source: _heeded_options(source) for source in sources}
+    by_any = frozenset[str]().union(*heeded.values())
+    return {
+        source: replace(options, **{name: _NO_OPTIONS[name] for name in by_any - own}) for source, own in heeded.items()
+    }
+
+
+def refuse_reading_flags(name: str, options: ReadOptions, heeded: Collection[str] = _ALWAYS_HEEDED) -> None:
+    """Named data has one layout, so what a user says of its layout would be ignored."""
+    for option, value in vars(options).items():
+        if option not in heeded and value and value != _NO_OPTIONS[option]:
+            aspect = "rating" in options.columns and name in RATED_SETS
+            remedy = f"Leave out --{option}" + "; `benchmark --aspect` chooses another of its ratings" * aspect
+            raise InputError(
+                f"{name} is named data with a layout of its own, so --{option} cannot apply", remedy=remedy
+            )
 
 
 def examples_to_score(data: RatedSet) -> list[Example]:
@@ -79,23 +136,65 @@ def _judgments_path(judgments: StrPath) -> StrPath:
     return fetch_url(str(judgments)) if is_url(str(judgments)) else judgments
 
 
-def _resolve(source: StrPath, options: ReadOptions) -> RatedSet | StrPath:
-    """A set that we know, by its name or by its content, or else the path of the user's own file."""
-    if isinstance(source, str) and source in RATED_SETS:
-        if options.generator_types:
-            raise InputError(f"{source} names its own systems", remedy="Leave out --generator_types")
-        return load_rated(source)
+def _load(
+    source: StrPath, options: ReadOptions, *, judgments: StrPath | None = None, aspect: str | None = None
+) -> RatedSet:
+    source = _locate(source)
+    if not (name := _named_set(source)):
+        columns = {"rating": aspect, **options.columns} if aspect else options.columns
+        data = _read_set(source, replace(options, columns=columns))
+    else:
+        refuse_reading_flags(name, options, _heeded_options(source))
+        if name in _PAPER_SETS:
+            aspect_in_file(name, aspect)
+            data = RatedSet(name, list(read_examples(paper_responses(name), options)))
+            judgments = judgments or name
+        else:
+            data = load_rated(name, aspect) if source == name else read_copy(name, Path(source).expanduser(), aspect)
+    if judgments is None:
+        return data
+    rated, scale = next(iter(RATED_SETS[str(judgments)].aspects.items())) if judgments in _PAPER_SETS else (None, None)
+    return RatedSet(data.name, join_judgments(data.examples, _judgments_path(judgments)), scale, aspect=rated)
+
+
+def _locate(source: StrPath) -> StrPath:
+    """A set's name, or a path that exists."""
     if is_url(str(source)):
-        source = fetch_url(str(source))
-    elif source != "-" and not Path(source).expanduser().exists():
-        close = difflib.get_close_matches(str(source).lower(), RATED_SETS, n=1, cutoff=0.8)
-        remedy = f"Did you mean the set {close[0]}? If not, check" if close else "Check"
+        return fetch_url(str(source))
+    if source in RATED_SETS or source == "-" or Path(source).expanduser().exists():
+        return source
+    if members := GROUPS.get(str(source)):
         raise InputError(
-            "no such file or named set", remedy=f"{remedy} the path, or `dialogentail data list`", path=source
+            f"{source} is a group of sets, and one set is needed", remedy=f"Name one of {', '.join(members)}"
         )
-    path = Path(source).expanduser()
-    known = identify(path)
-    return (known and read_published(known, path)) or source
+    close = difflib.get_close_matches(str(source).lower(), [*RATED_SETS, *GROUPS], n=1, cutoff=0.8)
+    remedy = f"Did you mean the set {close[0]}? If not, check" if close else "Check"
+    raise InputError("no such file or named set", remedy=f"{remedy} the path, or `dialogentail data list`", path=source)
+
+
+def _named_set(source: StrPath) -> str | None:
+    """The set that we know `source` to be, by its name or by its content."""
+    if isinstance(source, str) and source in RATED_SETS:
+        return source
+    return None if is_url(str(source)) else set_of_copy(Path(source).expanduser())
+
+
+def _heeded_options(source: StrPath) -> frozenset[str]:
+    if source in _PAPER_SETS:
+        return _ALWAYS_HEEDED | {"generator_types"}
+    return _ALWAYS_HEEDED if _named_set(source) else frozenset(_NO_OPTIONS)
+
+
+def _rated_for(aspect: str, sources: Sequence[str], asked_for: Collection[str]) -> list[str]:
+    """A group gives those of its sets that rate `aspect`. A set that is named stays, to be refused if it does not."""
+    rated = {name: list(map(aspect_name, RATED_SETS[name].aspects)) for name in sources if name not in asked_for}
+    lacking = [name for name, aspects in rated.items() if aspect_name(aspect) not in aspects]
+    if len(lacking) == len(sources):
+        choices = dict.fromkeys(each for aspects in rated.values() for each in aspects)
+        raise InputError(f"none of the sets is rated for {aspect!r}", remedy=f"Choose from {', '.join(choices)}")
+    if lacking:
+        logger.info("Left out, since they are not rated for %s: %s.", aspect, ", ".join(lacking))
+    return [source for source in sources if source not in lacking]
 
 
 def _stem(path: StrPath) -> str:

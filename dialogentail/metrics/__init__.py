@@ -88,6 +88,7 @@ _SPECS = (
     MetricSpec("consistency", ("consistency:Consistency",), model_flags=("consistency_model",), fitted_on=("dnli",)),
     MetricSpec("semantic_similarity", ("semantic:Similarity",), range=_COSINE, model_flags=_SEMANTIC),
     MetricSpec("semantic_distance", ("semantic:Distance",), better="lower", range=(0, math.inf), model_flags=_SEMANTIC),
+    MetricSpec("cosine", ("semantic:Cosine",), range=_COSINE, model_flags=_EMBEDDING),
     MetricSpec("average", ("word_level:Average",), range=_COSINE, model_flags=_EMBEDDING, label="Embedding average"),
     MetricSpec("greedy", ("word_level:Greedy",), range=_COSINE, model_flags=_EMBEDDING, label="Greedy matching"),
     MetricSpec("extrema", ("word_level:Extrema",), range=_COSINE, model_flags=_EMBEDDING, label="Vector extrema"),

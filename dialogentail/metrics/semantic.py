@@ -60,6 +60,15 @@ class Distance(SemanticMetric):
         return (1 - similarity) * (1 + penalty)
 
 
+class Cosine(Similarity):
+    """With no penalty for a dull reply: the baseline that a judge should beat."""
+
+    name = "cosine"
+
+    def __init__(self, options: MetricOptions) -> None:
+        super().__init__(options, penalize_dull=False)
+
+
 def cosine(first: np.ndarray | None, second: np.ndarray | None) -> float | None:
     """None where either vector is missing or has no direction."""
     if first is None or second is None:

@@ -2,3 +2,4 @@
 
 RESAMPLES = 1000
 SEED = 0
+CORRELATIONS = ("spearman", "pearson", "kendall")

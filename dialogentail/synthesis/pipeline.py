@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from dialogentail.datasets.corpora import CORPORA, load_corpus
 from dialogentail.datasets.overlap import RatedTurns, turn_key
+from dialogentail.datasets.sources import refuse_reading_flags
 from dialogentail.dialogue import Dialogue, Label
 from dialogentail.errors import InputError
 from dialogentail.formats.corpora import read_dialogues
@@ -61,6 +62,8 @@ def synthesize(
 
 
 def _usable_dialogues(sources: Sequence[str], options: ReadOptions, exclude: Sequence[str]) -> list[Dialogue]:
+    if all(source in CORPORA for source in sources):
+        refuse_reading_flags(sources[0], options)
     rated = RatedTurns(exclude)
     read: list[Dialogue] = []
     for source in sources:

@@ -45,7 +45,7 @@ def test_each_set_has_its_published_shape(public_data, name, rows, conversations
     ratings = [rating for example in data.examples for rating in example.ratings]
     assert (min(ratings), max(ratings)) == data.scale
     assert all(example.turns and all(example.turns) for example in data.examples)
-    assert (data.binary, data.model_labelled) == (name in ("decode", "dnli"), False)
+    assert (data.kind == "binary", data.model_labelled) == (name in ("decode", "dnli"), False)
 
 
 @pytest.mark.parametrize(

@@ -105,3 +105,51 @@ def test_data_download_checks_every_name_first(cli, reddit, server):
     outcome = cli("data", "download", "reddit", "nonsense")
     assert (outcome.status, server.answers) == (2, [])
     assert "no data named 'nonsense'" in outcome.err
+
+
+@pytest.mark.parametrize("option", sorted(set(vars(OPTIONS)) - {"skip_bad_rows"}))
+@pytest.mark.parametrize("load", [load_source, stream_source])
+def test_a_named_set_refuses_every_flag_about_layout(load, option):
+    options = ReadOptions()
+    object.__setattr__(options, option, {"response": "given"})
+    with pytest.raises(InputError, match=f"Leave out --{option}"):
+        load("demo", options)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [("score", "demo"), ("compare", "demo"), ("--response_file", "reddit"), ("synthesize", "convai2")],
+    ids=lambda words: words[0],
+)
+def test_every_command_refuses_them(cli, tmp_path, monkeypatch, words):
+    monkeypatch.chdir(tmp_path)
+    outcome = cli(*words, "--sheet", "Ratings")
+    assert (outcome.status, "--sheet cannot apply" in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize("command", ["benchmark", "compare"])
+def test_among_named_sets_a_flag_applies_to_the_users_file(cli, tmp_path, command):
+    path = tmp_path / "mine.csv"
+    path.write_text("history,said,rating\n" + "".join(f"q{n},{'word ' * n},{n}\n" for n in range(1, 6)))
+    outcome = cli(command, "demo", path, "--columns", "response=said", "--metrics", "length", "--resamples", 20)
+    assert (outcome.status, "mine" in outcome.out) == (0, True)
+
+
+def test_a_copy_of_one_of_todays_files_is_read_as_any_file_is(public_data):
+    options = ReadOptions(columns={"rating": "helpfulness"})
+    data = load_source(public_data / "rated/helpsteer/nvidia_HelpSteer_sample.jsonl", options)
+    assert [row.rating for row in data.examples] == [r.rating for r in load_rated("helpsteer", "helpfulness").examples]
+
+
+@pytest.mark.parametrize(("name", "meaning"), [("llmbar", "preferred it"), ("fed-dialogue", "whole conversation")])
+def test_a_rating_that_is_not_of_the_reply_is_explained_or_refused(cli, public_data, tmp_path, name, meaning):
+    scored = cli("score", name, "--metrics", "length")
+    evaluated = cli("--response_file", name, "--metrics", "length", "--plots_dir", tmp_path)
+    assert (scored.status, evaluated.status) == (0, 2)
+    assert meaning in scored.err
+    assert f"Run `dialogentail benchmark {name}`" in evaluated.err
+
+
+def test_a_group_is_not_one_set():
+    with pytest.raises(InputError, match="Name one of abc-eval"):
+        load_source("today", OPTIONS)

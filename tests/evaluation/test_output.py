@@ -140,3 +140,29 @@ def test_the_report_and_plots_keep_users_text_as_text(evaluate, rows_file, tmp_p
     assert run.out.splitlines()[-1] in page
     assert page.count("data:image/svg+xml") == 3
     assert "<b>a" not in page
+
+
+def test_plots_draws_only_the_kinds_named_and_their_titles_name_the_data(evaluate, rows_file, drawn_texts):
+    words = ("--response_file", rows_file(ROWS, "march.jsonl"), "--metrics", "length")
+    assert "0 plots" in evaluate(*words, "--plots", "none").err
+    run = evaluate(*words, "--plots", "agreement,box,bar")
+    assert list(drawn_texts) == ["march_agreement.pdf", "march_length_box.pdf"]
+    assert "no plot of the kind bar" in run.err
+    evaluate(*words)
+    assert len(drawn_texts) == 4
+    assert all("march" in text for text in drawn_texts.values())
+
+
+@pytest.mark.parametrize(("kind", "words"), [("pie", "no kind of plot named 'pie'"), ("correlation", "has no ratings")])
+def test_a_plot_that_cannot_be_drawn_is_refused_before_scoring(evaluate, rows_file, kind, words):
+    run = evaluate("--response_file", rows_file([("a", "hi", None)]), "--metrics", "length", "--plots", kind)
+    assert (run.status, words in run.err, run.files) == (2, True, set())
+
+
+def test_the_hash_of_the_data_follows_its_content_and_not_its_name(evaluate, rows_file):
+    files = {"a": ROWS, "b": ROWS, "rating": [("a", "one", 2), *ROWS[1:]], "text": [("a", "uno", 1), *ROWS[1:]]}
+    paths = [rows_file(rows, f"{name}.jsonl") for name, rows in files.items()]
+    runs = [evaluate("--response_file", path, "--metrics", "length", "--plots", "none") for path in paths]
+    first, same, *others = (run.results["data_sha256"] for run in runs)
+    assert first == same
+    assert len({first, *others}) == 3

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dialogentail.datasets.download import fetch
+from dialogentail.datasets.manifest import identify
 from dialogentail.datasets.rated import assistants, chat, consistency, paper, preferences
 from dialogentail.datasets.rated.source import Kind as Kind
 from dialogentail.datasets.rated.source import RatedSet as RatedSet
@@ -93,25 +94,31 @@ def load_rated(name: str, aspect: str | None = None) -> RatedSet:
     """A named set, downloaded first if need be, with the ratings for `aspect`. Its rows are numbered from 0."""
     if name not in RATED_SETS:
         raise InputError(f"there is no rated set named {name!r}", remedy=f"Choose from {', '.join(RATED_SETS)}")
-    source, rated = RATED_SETS[name], _aspect_in_file(name, aspect)
+    source, rated = RATED_SETS[name], aspect_in_file(name, aspect)
     return _read(name, rated, [fetch(path, source.checks.get(path)) for path in source.files])
 
 
-def read_published(relative_path: str, copy: Path, aspect: str | None = None) -> RatedSet | None:
-    """The rows in `copy`, a copy of a file of the manifest, or None if it is to be read as any file is.
+def set_of_copy(path: Path) -> str | None:
+    """The set of whose file `path` is an exact copy, whatever it is called.
 
     Today's sets are known by name only: most of their files hold two sets, or are logs in a common layout.
     """
-    if relative_path == chat.GUPTA_CSV:
-        return _rated_set("gupta-dailydialog", _aspect_in_file("gupta-dailydialog", aspect), chat.read_gupta_csv(copy))
+    if (file := identify(path)) == chat.GUPTA_CSV:
+        return "gupta-dailydialog"
     by_name_only = (*TODAY_SETS, *TODAY_FIT_SETS)
-    owners = [name for name, each in RATED_SETS.items() if relative_path in each.files and name not in by_name_only]
-    if not owners:
-        return None
-    if RATED_SETS[owners[0]].together:
+    owners = [name for name, source in RATED_SETS.items() if file in source.files and name not in by_name_only]
+    if owners and RATED_SETS[owners[0]].together:
         remedy = f"Name the set: {' or '.join(owners)}"
-        raise InputError("this is one of several files of a set", remedy=remedy, path=copy)
-    return _read(owners[0], _aspect_in_file(owners[0], aspect), [copy])
+        raise InputError("this is one of several files of a set", remedy=remedy, path=path)
+    return owners[0] if owners else None
+
+
+def read_copy(name: str, path: Path, aspect: str | None = None) -> RatedSet:
+    """The rows of a file that `set_of_copy` knows."""
+    rated = aspect_in_file(name, aspect)
+    if identify(path) == chat.GUPTA_CSV:
+        return _rated_set(name, rated, chat.read_gupta_csv(path))
+    return _read(name, rated, [path])
 
 
 def aspect_name(aspect: str) -> str:
@@ -119,7 +126,8 @@ def aspect_name(aspect: str) -> str:
     return "_".join(aspect.lower().replace("-", " ").split())
 
 
-def _aspect_in_file(name: str, aspect: str | None) -> str:
+def aspect_in_file(name: str, aspect: str | None) -> str:
+    """The set's own name for `aspect`, by default for its rating. One that it does not rate is refused."""
     rated = {aspect_name(each): each for each in RATED_SETS[name].aspects}
     if aspect is None:
         return next(iter(rated.values()))

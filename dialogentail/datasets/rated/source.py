@@ -1,5 +1,7 @@
 """What a rated set is, and the entry that says where one lives and how it is read."""
 
+import hashlib
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -31,8 +33,18 @@ class RatedSet:
     aspect: str | None = None
 
     @property
-    def binary(self) -> bool:
-        return self.kind == "binary"
+    def rates_replies(self) -> bool:
+        """Whether a row's rating is of that reply alone."""
+        return self.kind in ("graded", "binary")
+
+    def sha256(self) -> str:
+        """Of the rows' texts, systems, conversations and ratings as read, and so not of a file's name or format."""
+        digest = hashlib.sha256()
+        for row in self.examples:
+            history = [(turn.role, turn.content) for turn in row.history]
+            texts = [row.system_prompt, row.persona, history, row.response, row.references]
+            digest.update(json.dumps([*texts, row.system, row.conversation_id, [*map(float, row.ratings)]]).encode())
+        return digest.hexdigest()
 
     def pairs(self) -> list[tuple[Example, Example]]:
         """The preferred and the other reply of each pair, in a set of pairs."""

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from dialogentail.datasets.sources import stream_source
+from dialogentail.datasets.sources import options_by_source, stream_source
 from dialogentail.errors import InputError
 from dialogentail.formats.examples import ReadOptions, read_examples
 from dialogentail.formats.files import display_name
@@ -34,8 +34,8 @@ def load_tables(sources: Sequence[str], settings: JobSettings) -> dict[str, Scor
     ours = [spec for spec in specs if spec.builders and (unscored or spec.is_implied_by(settings.options))]
     scorer = settings.scorer(_at_stored_revision(spec, tables) for spec in ours)
     _check_signatures(signatures | {"this run": scorer.signatures}, ours)
-    for source in unscored:
-        scored = scorer.score(stream_source(source, settings.reading))
+    for source, reading in options_by_source(unscored, settings.reading).items():
+        scored = scorer.score(stream_source(source, reading))
         tables[source] = ScoreTable.of(scored, scorer).select(specs, source)
 
     for spec in specs:

@@ -17,7 +17,7 @@ from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
 from dialogentail.formats.files import StrPath, write_text
 from dialogentail.jobs import JobSettings
-from dialogentail.jobs.evaluate.figures import Gallery
+from dialogentail.jobs.evaluate.figures import KINDS, KINDS_WITHOUT_RATINGS, Gallery
 from dialogentail.jobs.evaluate.results import Analysis, Results, Scores, analyse, check_ratings
 from dialogentail.jobs.evaluate.wording import heading, tables, verdict
 from dialogentail.metrics import EVALUATED_METRICS, choose_metrics, warn_if_fitted
@@ -38,7 +38,10 @@ _LONGEST_STEM = 120
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluateSettings(JobSettings):
-    """`responses` is None for the paper's. `rating_cuts` are on its 0 to 3; `rating_scale` is None for the data's."""
+    """`responses` is None for the paper's. `rating_cuts` are on its 0 to 3; `rating_scale` is None for the data's.
+
+    `plots` names the kinds to draw: None is all, and no kind or ``none`` is none.
+    """
 
     responses: StrPath | None = None
     judgments: StrPath | None = None
@@ -46,6 +49,7 @@ class EvaluateSettings(JobSettings):
     rating_cuts: Pair = PAPER_CUTS
     rating_scale: Pair | None = None
     folder: Path = Path("plots")
+    plots: Sequence[str] | None = None
     plot_format: str = "pdf"
     report: Path | None = None
 
@@ -69,6 +73,7 @@ def evaluate(settings: EvaluateSettings) -> EvaluateResult:
     data = _load_responses(settings)
     analysis = Analysis(settings.rating_cuts, settings.rating_scale, settings.resamples, settings.seed)
     check_ratings(data, analysis)
+    _check_plots(settings.plots or (), data)
     specs = choose_metrics(settings.metrics or EVALUATED_METRICS, settings.options)
     warn_if_fitted(specs, [data.name])
 
@@ -97,6 +102,17 @@ def _check_outputs(settings: EvaluateSettings) -> None:
             remedy = "Move it, or choose another --plots_dir"
             raise InputError("would be replaced, but dialogentail did not write it", remedy=remedy, path=path)
     settings.guard(*ours, settings.report, inputs=[settings.responses, settings.judgments])
+
+
+def _check_plots(kinds: Sequence[str], data: RatedSet) -> None:
+    rated = any(example.ratings for example in data.examples)
+    for kind in [] if list(kinds) == ["none"] else kinds:
+        if kind not in KINDS:
+            remedy = f"Choose from {', '.join(KINDS)}, or give none alone. The folder's flag is --plots_dir"
+            raise InputError(f"there is no kind of plot named {kind!r}", remedy=remedy)
+        if not rated and kind not in KINDS_WITHOUT_RATINGS:
+            remedy = f"Add ratings, or choose from {', '.join(KINDS_WITHOUT_RATINGS)}"
+            raise InputError(f"has no ratings, which {kind} plots need", remedy=remedy, path=data.name)
 
 
 def _is_ours(path: Path) -> bool:
@@ -135,13 +151,16 @@ def _ground_truths(examples: Sequence[Example]) -> list[Example]:
 
 
 def _draw(gallery: Gallery, data_name: str, settings: EvaluateSettings) -> list[tuple[str, Figure]]:
-    """Save every plot, and give those that the report shows, with their captions."""
+    """Save the plots, and give those that the report shows, with their captions."""
     stem = re.sub(r"[^\w. +-]", "_", data_name).lstrip(".")[:_LONGEST_STEM]
-    count, captioned = 0, []
-    for plot in tqdm(gallery, desc="drawing", unit=" plots", disable=None, leave=False):
-        save_figure(plot.figure, settings.folder / f"{stem}_{plot.name}.{settings.plot_format}")
-        count += 1
+    chosen = [plot for plot in gallery if settings.plots is None or plot.kind in settings.plots]
+    if absent := [kind for kind in KINDS if kind in (settings.plots or ()) and all(p.kind != kind for p in chosen)]:
+        logger.warning("These metrics and data give no plot of the kind %s.", " or ".join(absent))
+    captioned = []
+    for plot in tqdm(chosen, desc="drawing", unit=" plots", disable=None, leave=False):
+        figure = plot.draw()
+        save_figure(figure, settings.folder / f"{stem}_{plot.name}.{settings.plot_format}")
         if plot.caption:
-            captioned.append((plot.caption, plot.figure))
-    logger.info("Wrote %s, %s and %s in %s", _SCORES, _RESULTS, format_count(count, "plot"), settings.folder)
+            captioned.append((plot.caption, figure))
+    logger.info("Wrote %s, %s and %s in %s", _SCORES, _RESULTS, format_count(len(chosen), "plot"), settings.folder)
     return captioned

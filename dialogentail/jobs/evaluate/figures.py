@@ -1,7 +1,8 @@
 """Which plots an evaluation gets, under the names that the 2019 toolkit gave them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -32,19 +33,32 @@ Groups = list[tuple[Category, pd.DataFrame]]
 _LABEL_COLOURS: dict[Label, str] = dict(zip(LABELS[::-1], (VERMILION, GREY, BLUE), strict=True))
 _PREFIXES = {"semantic_similarity": "SS_", "semantic_distance": "SD_", "entailment": "", "entailment_esim": "esim_"}
 
+KINDS_WITHOUT_RATINGS = ("box", "line", "gt_included_box", "gt_included_line", "bar", "gt_bar")
+KINDS = (
+    *KINDS_WITHOUT_RATINGS,
+    *("correlation", "agreement", "entail_box", "entail_line"),
+    *("human_infer_bar", "human_score_box", "human_score_line"),
+)
+
 
 @dataclass(frozen=True)
 class Plot:
-    """`name` is the file's, less the data's stem and the suffix. A plot with a `caption` also goes in the report."""
+    """A plot that is not drawn yet. One with a `caption` also goes in the report."""
 
-    name: str
-    figure: Figure
+    column: str
+    kind: str
+    draw: Callable[[], Figure]
     caption: str | None = None
+
+    @property
+    def name(self) -> str:
+        """The file's, less the data's stem and the suffix."""
+        return f"{self.column}_{self.kind}" if self.column else self.kind
 
 
 @dataclass(frozen=True)
 class Gallery:
-    """The plots of one evaluation, drawn one at a time as they are iterated over."""
+    """The plots of one evaluation that its scores and ratings allow."""
 
     scores: Scores
     results: Results
@@ -74,16 +88,16 @@ class Gallery:
             rated = self.scores.responses.dropna(subset=["rating", column.name])
             groups = _by_label(rated, agreement.scale.labels(numbers(rated, "rating")))
             layout = self._layout(groups, column, _quantity(column), f"Label of the {agreement.source} rating")
-            yield from self._box_and_line(f"{_stem(column)}_entail_", layout, groups, column.name)
+            yield from self._box_and_line(_stem(column), "entail_", layout, groups, column.name)
 
     def _label_plots(self, column: Column) -> Iterator[Plot]:
-        stem, responses, truths = f"{_stem(column)}_label_", self.scores.responses, self.scores.ground_truths
+        stem, responses, truths = f"{_stem(column)}_label", self.scores.responses, self.scores.ground_truths
         predicted = "Label predicted by ESIM" if column.metric == "entailment_esim" else "Predicted label"
         labels = [Category(label, colour) for label, colour in _LABEL_COLOURS.items()]
         title = self._title(column)
         for kind, counted, table in ("bar", "Responses", responses), ("gt_bar", "Ground truths", truths):
             if any(counts := [int((table[column.label_name] == label.name).sum()) for label in labels]):
-                yield Plot(stem + kind, plots.bar_plot(Layout(labels, title, counted, predicted), counts))
+                yield Plot(stem, kind, partial(plots.bar_plot, Layout(labels, title, counted, predicted), counts))
         if agreement := self.results.agreement:
             rated = responses.dropna(subset=["rating", column.name])
             groups = _by_label(rated, rated[column.label_name].to_numpy(dtype=str))
@@ -91,9 +105,9 @@ class Gallery:
             crossed = {label: [int((each == label.name).sum()) for each in human] for label in labels}
             layout = Layout(labels, title, "Responses", predicted)
             legend = f"Label of the {agreement.source} rating"
-            yield Plot(stem + "human_infer_bar", plots.grouped_bar_plot(layout, crossed, legend))
+            yield Plot(stem, "human_infer_bar", partial(plots.grouped_bar_plot, layout, crossed, legend))
             layout = self._layout(groups, column, _rating(agreement), predicted)
-            yield from self._box_and_line(stem + "human_score_", layout, groups, "rating")
+            yield from self._box_and_line(stem, "human_score_", layout, groups, "rating")
 
     def _systems(self, column: Column, *, with_ground_truth: bool) -> Groups:
         groups = [(Category(system, BLUE), rows) for system, rows in self.scores.by_system.items()]
@@ -104,17 +118,24 @@ class Gallery:
     def _spread(self, column: Column, variant: str, groups: Groups) -> Iterator[Plot]:
         layout = replace(self._layout(groups, column, _quantity(column), ""), horizontal=True)
         caption = None if column.turn or variant else f"{_quantity(column)} by system"
-        yield from self._box_and_line(f"{_stem(column)}_{variant}", layout, groups, column.name, caption)
+        yield from self._box_and_line(_stem(column), variant, layout, groups, column.name, caption)
 
     def _box_and_line(
-        self, prefix: str, layout: Layout, groups: Groups, values: str, caption: str | None = None
+        self, stem: str, variant: str, layout: Layout, groups: Groups, values: str, caption: str | None = None
     ) -> Iterator[Plot]:
-        yield Plot(prefix + "box", plots.box_plot(layout, [numbers(rows, values) for _, rows in groups]), caption)
-        means = [column_mean(rows, values, self.analysis) for _, rows in groups]
-        estimates = [None if isinstance(mean, Undefined) else (mean.value, mean.interval) for mean in means]
-        yield Plot(prefix + "line", plots.line_plot(layout, estimates))
+        def line() -> Figure:
+            means = [column_mean(rows, values, self.analysis) for _, rows in groups]
+            return plots.line_plot(layout, [None if isinstance(m, Undefined) else (m.value, m.interval) for m in means])
+
+        box = partial(plots.box_plot, layout, [numbers(rows, values) for _, rows in groups])
+        yield Plot(stem, f"{variant}box", box, caption)
+        yield Plot(stem, f"{variant}line", line)
 
     def _correlation(self, column: Column, stem: str, agreement: Agreement) -> Plot:
+        caption = None if column.turn else f"{_quantity(column)} against {agreement.source} ratings"
+        return Plot(stem, "correlation", partial(self._draw_correlation, column, agreement), caption)
+
+    def _draw_correlation(self, column: Column, agreement: Agreement) -> Figure:
         found, responses = agreement.turn_level[column.name], self.scores.responses
         if isinstance(found, Undefined):
             note = "No correlation can be computed"
@@ -123,7 +144,7 @@ class Gallery:
             note = f"Pearson {pearson}, Spearman {spearman}, n = {found.n:,}".replace("-", "−")
         ratings, scores = numbers(responses, "rating"), numbers(responses, column.name)
         resamples, seed = self.analysis.resamples, self.analysis.seed
-        figure = plots.regression_plot(
+        return plots.regression_plot(
             ratings,
             scores,
             fit_line(ratings, scores, conversations(responses), resamples=resamples, seed=seed),
@@ -132,8 +153,6 @@ class Gallery:
             x_label=_rating(agreement),
             y_label=_quantity(column),
         )
-        caption = None if column.turn else f"{_quantity(column)} against {agreement.source} ratings"
-        return Plot(f"{stem}_correlation", figure, caption)
 
     def _overview(self, columns: list[Column], agreement: Agreement) -> Plot:
         rows, estimates = [], []
@@ -147,7 +166,7 @@ class Gallery:
             estimates.append((agreement.raters.spearman, None))
         caption = f"Spearman with {agreement.source} ratings"
         layout = Layout(rows, plain_label(self.results.data), f"{caption}\n(95% interval)", horizontal=True)
-        return Plot("agreement", plots.forest_plot(layout, estimates), caption)
+        return Plot("", "agreement", partial(plots.forest_plot, layout, estimates), caption)
 
     def _layout(self, groups: Groups, column: Column, value_label: str, category_label: str) -> Layout:
         return Layout([category for category, _ in groups], self._title(column), value_label, category_label)

@@ -153,6 +153,7 @@ class Results:
     format_version: int = FORMAT_VERSION
     dialogentail_version: str = __version__
     data: str
+    data_sha256: str
     responses: int
     conversations: int
     metrics: tuple[str, ...]
@@ -176,6 +177,7 @@ def analyse(scores: Scores, analysis: Analysis) -> Results:
     tallies = scores.table.summary.overall
     return Results(
         data=scores.data.name,
+        data_sha256=scores.data.sha256(),
         responses=len(table),
         conversations=table["conversation_id"].nunique(),
         metrics=scores.metrics,
