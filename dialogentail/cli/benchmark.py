@@ -1,12 +1,16 @@
 """Measure how far metrics, ours or anyone's, agree with people on rated sets."""
 
 import argparse
+from typing import TYPE_CHECKING
 
 from dialogentail.cli.input_flags import add_input_flags
 from dialogentail.cli.job_flags import add_metric_flags, add_statistics_flags, job_settings, print_result
 from dialogentail.cli.parser import comma_separated
 from dialogentail.metrics import DEFAULT_METRICS
 from dialogentail.stats import CORRELATIONS
+
+if TYPE_CHECKING:
+    from dialogentail.jobs.benchmark import BenchmarkSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,10 +48,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_statistics_flags(parser)
 
 
-def run(args: argparse.Namespace) -> int:
-    from dialogentail.jobs.benchmark import BenchmarkSettings, benchmark
+def settings(args: argparse.Namespace) -> "BenchmarkSettings":
+    from dialogentail.jobs.benchmark import BenchmarkSettings
 
-    settings = BenchmarkSettings(
+    return BenchmarkSettings(
         sets=args.sets,
         scores_file=args.scores,
         score_columns=args.score_column,
@@ -58,5 +62,10 @@ def run(args: argparse.Namespace) -> int:
         output=args.output,
         **job_settings(args),
     )
-    print_result(benchmark(settings), args)
+
+
+def run(args: argparse.Namespace) -> int:
+    from dialogentail.jobs.benchmark import benchmark
+
+    print_result(benchmark(settings(args)), args)
     return 0

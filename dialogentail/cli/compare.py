@@ -7,11 +7,15 @@ examples:
 
 import argparse
 import logging
+from typing import TYPE_CHECKING
 
 from dialogentail.cli.input_flags import add_input_flags
 from dialogentail.cli.job_flags import add_metric_flags, add_statistics_flags, job_settings, print_result
 from dialogentail.cli.parser import non_negative_int
 from dialogentail.metrics import DEFAULT_METRICS
+
+if TYPE_CHECKING:
+    from dialogentail.jobs.compare import CompareSettings
 
 logger = logging.getLogger(__name__)
 
@@ -28,13 +32,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_metric_flags(parser, default_metrics=f"those of the score files, or else {','.join(DEFAULT_METRICS)}")
 
 
-def run(args: argparse.Namespace) -> int:
-    from dialogentail.jobs.compare import CompareSettings, compare
+def settings(args: argparse.Namespace) -> "CompareSettings":
+    from dialogentail.jobs.compare import CompareSettings
 
-    settings = CompareSettings(
+    return CompareSettings(
         sources=args.files, baseline=args.baseline, worst=args.worst, report=args.report, **job_settings(args)
     )
-    result = compare(settings)
+
+
+def run(args: argparse.Namespace) -> int:
+    from dialogentail.jobs.compare import compare
+
+    result = compare(settings(args))
     print_result(result, args)
     failures = result.failures() if args.fail_on_regression else []
     for failure in failures:

@@ -3,11 +3,15 @@
 import argparse
 import math
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dialogentail.cli.input_flags import add_input_flags
 from dialogentail.cli.job_flags import add_metric_flags, add_statistics_flags, job_settings, print_result
 from dialogentail.cli.parser import comma_separated
 from dialogentail.metrics import EVALUATED_METRICS, PAPER_TURNS
+
+if TYPE_CHECKING:
+    from dialogentail.jobs.evaluate import EvaluateSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,10 +60,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_statistics_flags(parser)
 
 
-def run(args: argparse.Namespace) -> int:
-    from dialogentail.jobs.evaluate import EvaluateSettings, evaluate
+def settings(args: argparse.Namespace) -> "EvaluateSettings":
+    from dialogentail.jobs.evaluate import EvaluateSettings
 
-    settings = EvaluateSettings(
+    return EvaluateSettings(
         responses=args.response_file,
         judgments=args.human_judgment,
         model_labelled=args.model_labelled,
@@ -71,7 +75,12 @@ def run(args: argparse.Namespace) -> int:
         report=args.report,
         **job_settings(args),
     )
-    print_result(evaluate(settings), args)
+
+
+def run(args: argparse.Namespace) -> int:
+    from dialogentail.jobs.evaluate import evaluate
+
+    print_result(evaluate(settings(args)), args)
     return 0
 
 

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 def add_metric_flags(parser: argparse.ArgumentParser, *, default_metrics: str) -> None:
     """Add ``--metrics`` (None when not given), ``--no_cache`` and a flag for each field of `MetricOptions`."""
     add = parser.add_argument_group("metrics").add_argument
-    add("--metrics", type=comma_separated, metavar="A,B", help=f"of {', '.join(METRICS)} (default: {default_metrics})")
+    choices = f"of {', '.join(METRICS)}; or your own module:function (default: {default_metrics})"
+    add("--metrics", type=comma_separated, metavar="A,B", help=choices)
     add(
         "--bert_dir",
         "--entailment_model",
@@ -54,9 +55,11 @@ def add_statistics_flags(parser: argparse.ArgumentParser) -> None:
 
 def job_settings(args: argparse.Namespace) -> dict[str, Any]:
     """The fields of `JobSettings` that these flags and the input flags give."""
+    from dialogentail.metrics.functions import with_functions
+
     given = {field.name: getattr(args, field.name) for field in fields(MetricOptions)}
     return {
-        "metrics": args.metrics or (),
+        "metrics": with_functions(args.metrics or ()),
         "options": MetricOptions(**{name: value for name, value in given.items() if value is not None}),
         "reading": read_options(args),
         "cache": not args.no_cache,

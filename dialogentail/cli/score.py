@@ -13,6 +13,7 @@ import sys
 import tempfile
 from contextlib import redirect_stdout
 from functools import partial
+from typing import TYPE_CHECKING
 
 from dialogentail.cli.input_flags import add_input_flags
 from dialogentail.cli.job_flags import add_metric_flags, job_settings
@@ -20,6 +21,9 @@ from dialogentail.cli.parser import comma_separated, positive_int
 from dialogentail.errors import InputError
 from dialogentail.metrics import DEFAULT_METRICS
 from dialogentail.scoring import CHUNK_SIZE, LOCAL_RAY
+
+if TYPE_CHECKING:
+    from dialogentail.jobs.score import ScoreSettings
 
 logger = logging.getLogger(__name__)
 
@@ -60,13 +64,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ray_workers", type=positive_int, metavar="N", help="default: one for each GPU, or else for each CPU")
 
 
-def run(args: argparse.Namespace) -> int:
-    from dialogentail.jobs.score import ParallelFiles, ScoreSettings, printing, score
-    from dialogentail.report.tables import format_sections
+def settings(args: argparse.Namespace) -> "ScoreSettings":
+    from dialogentail.jobs.score import ParallelFiles, ScoreSettings
 
     _check_flags(args)
     parallel = args.responses and ParallelFiles(args.responses, args.contexts, args.references or ())
-    settings = ScoreSettings(
+    return ScoreSettings(
         source=parallel or args.file or "-",
         output=None if args.output == "-" else args.output,
         report=args.report,
@@ -75,17 +78,23 @@ def run(args: argparse.Namespace) -> int:
         ray_workers=args.ray_workers,
         **job_settings(args),
     )
-    out = sys.stdout
+
+
+def run(args: argparse.Namespace) -> int:
+    from dialogentail.jobs.score import printing, score
+    from dialogentail.report.tables import format_sections
+
+    job, out = partial(score, settings(args)), sys.stdout
     with redirect_stdout(sys.stderr):  # Ray reports a dead worker on stdout, in the midst of our rows
         if args.json:
             with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as spool:
-                result = score(settings, partial(printing.spool_json_rows, spool=spool))
+                result = job(partial(printing.spool_json_rows, spool=spool))
                 printing.print_json(result.to_dict(), None if args.output else spool, out)
         elif args.output == "-":
-            result = score(settings, partial(printing.print_json_lines, out=out))
+            result = job(partial(printing.print_json_lines, out=out))
             print(format_sections(result.sections(), args.table), file=sys.stderr)
         else:
-            result = score(settings, None if args.table else partial(printing.print_rows, out=out))
+            result = job(None if args.table else partial(printing.print_rows, out=out))
             print(format_sections(result.sections(), args.table), file=out)
     for gate in result.gates:
         logger.warning("%s", gate)

@@ -22,7 +22,7 @@ from dialogentail.stats import RESAMPLES, SEED
 class JobSettings:
     """What every job is told. With no `metrics`, it runs those that a model flag implies, or else its default."""
 
-    metrics: Sequence[str] = ()
+    metrics: Sequence[str | MetricSpec] = ()
     options: MetricOptions = field(default_factory=MetricOptions)
     reading: ReadOptions = field(default_factory=ReadOptions)
     cache: bool = True

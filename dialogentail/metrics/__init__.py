@@ -36,6 +36,9 @@ class MetricSpec:
     alias_of: str | None = None
     """The metric that this one is under another name. The two share signatures and cached scores."""
     reads_system_prompt: bool = False
+    cached: bool = True
+    distributed: bool = True
+    """Whether Ray's workers compute it, rather than the process that started them."""
     label: str | None = None
     """What plots call it, if not its name in words."""
 
@@ -108,7 +111,8 @@ _DERIVED_COLUMN = re.compile(r"_(turn\d+|conversation_mean|conversation_worst)$"
 
 def find_metric(name: str) -> MetricSpec:
     if name not in METRICS:
-        raise InputError(f"there is no metric named {name!r}", remedy=f"Choose from {', '.join(METRICS)}")
+        remedy = f"Choose from {', '.join(METRICS)}, or add your own with --metrics module:function"
+        raise InputError(f"there is no metric named {name!r}", remedy=remedy)
     return METRICS[name]
 
 
@@ -126,22 +130,29 @@ def column_spec(column: str) -> MetricSpec:
 
 
 def choose_metrics(
-    named: Iterable[str],
+    named: Iterable[str | MetricSpec],
     options: MetricOptions,
     *,
     default: Sequence[str] = DEFAULT_METRICS,
     find: Callable[[str], MetricSpec] = find_metric,
 ) -> list[MetricSpec]:
-    """The metrics that are named, then those that a model flag implies; with none of either, `default`."""
-    names = list(dict.fromkeys(named))
-    heeded = {flag for name in names for flag in find(name).model_flags}
+    """The metrics that are named, then those that a model flag implies; with none of either, `default`.
+
+    A spec among `named` is the user's own metric, which the names after it may refer to.
+    """
+    specs: dict[str, MetricSpec] = {}
+    for each in named:
+        spec = each if isinstance(each, MetricSpec) else specs.get(each) or find(each)
+        specs[spec.name] = spec
+    names = list(specs)
+    heeded = {flag for spec in specs.values() for flag in spec.model_flags}
     for spec in METRICS.values():
         if any(getattr(options, flag) and flag not in heeded for flag in spec.model_flags):
             names.append(spec.name)
             heeded.update(spec.model_flags)
     if options.entailment_model and options.esim_model and "entailment_esim" not in names:
         names.insert(names.index("entailment") + 1, "entailment_esim")  # entailment holds only one of the two
-    return [find(name) for name in names or default]
+    return [specs.get(name) or find(name) for name in names or default]
 
 
 def warn_if_fitted(specs: Iterable[MetricSpec], set_names: Sequence[str]) -> None:

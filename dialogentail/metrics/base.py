@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from dialogentail.dialogue import Example
 
@@ -42,6 +42,14 @@ class Metric(Protocol):
 
     def score(self, examples: Sequence[Example]) -> list[Row]:
         """One row for each example, in order; None in place of what cannot be scored."""
+
+
+@runtime_checkable
+class RowByRow(Protocol):
+    """A metric whose every row is costly, and may fail. Each is cached as it comes; one with no score is not."""
+
+    def score_as_completed(self, examples: Sequence[Example]) -> Iterator[tuple[int, Row]]:
+        """Each example's index and row, in any order."""
 
 
 def part_names(metric: str, last_turns: int) -> list[str]:

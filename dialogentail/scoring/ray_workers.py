@@ -16,6 +16,8 @@ from dialogentail.metrics.base import MetricOptions
 from dialogentail.scoring.ray_cluster import ray, ray_cluster
 from dialogentail.scoring.scorer import Chunk, Scorer
 
+logger = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class RayWorkers:
@@ -26,6 +28,7 @@ class RayWorkers:
     count: int | None = None
 
     def __call__(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        specs = self._distributed_specs()
         with ray_cluster(self.address):
             # Ray Data takes no generator, so the input waits in the object store, which spills to disk.
             blocks: list[Any] = [ray.put(_pack(chunk)) for chunk in chunks]
@@ -35,7 +38,11 @@ class RayWorkers:
             _configure_ray_data()
             scored = ray.data.from_arrow_refs(blocks).map_batches(
                 ScoringWorker,
-                fn_constructor_args=(list(self.scorer.specs.values()), self.scorer.options, self.scorer.signatures),
+                fn_constructor_args=(
+                    specs,
+                    self.scorer.options,
+                    {s.name: self.scorer.signatures[s.name] for s in specs},
+                ),
                 batch_size=1,  # a row here is a whole chunk
                 batch_format="pyarrow",
                 compute=ray.data.ActorPoolStrategy(size=count, max_tasks_in_flight_per_actor=2),
@@ -43,6 +50,14 @@ class RayWorkers:
             )
             for batch in scored.iter_batches(batch_size=1, batch_format="pyarrow"):
                 yield _unpack(batch)
+
+    def _distributed_specs(self) -> list[MetricSpec]:
+        specs = [spec for spec in self.scorer.specs.values() if spec.distributed]
+        if here := ", ".join(name for name, spec in self.scorer.specs.items() if not spec.distributed):
+            if not specs:
+                raise InputError(f"Ray's workers do not compute {here}", remedy="Leave out --ray")
+            logger.info("This process computes %s, and Ray's workers the rest.", here)
+        return specs
 
     def _share_out(self, chunks: int) -> tuple[int, dict[str, Any]]:
         """How many workers to start, and what each one reserves."""

@@ -3,6 +3,7 @@
 import gc
 import logging
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 from functools import lru_cache
@@ -13,9 +14,10 @@ from pathlib import Path
 from tqdm import tqdm
 
 from dialogentail.dialogue import Example
+from dialogentail.errors import InputError
 from dialogentail.formats.score_files.cells import signature
 from dialogentail.metrics import METRICS, MetricSpec
-from dialogentail.metrics.base import Metric, MetricOptions, Row
+from dialogentail.metrics.base import Metric, MetricOptions, Row, RowByRow
 from dialogentail.scoring import CHUNK_SIZE
 from dialogentail.scoring.cache import ScoreCache, cache_keys, content_digest
 
@@ -36,18 +38,18 @@ class Chunk:
     def missing(self, name: str) -> dict[bytes, Example]:
         """The distinct examples that metric `name` has yet to score."""
         keyed = zip(self.keys[name], self.examples, strict=True)
-        return {key: example for key, example in keyed if key not in self.cached[name]}
+        return {key: example for key, example in keyed if key not in self.cached[name] and key not in self.fresh[name]}
 
     def compute(self, metrics: Mapping[str, Metric]) -> "Chunk":
-        for name in self.keys:
+        for name, metric in metrics.items():
             if missing := self.missing(name):
-                rows = metrics[name].score(list(missing.values()))
+                rows = metric.score(list(missing.values()))
                 self.fresh[name] = {key: _without_nan(row) for key, row in zip(missing, rows, strict=True)}
         return self
 
 
 Workers = Callable[[Iterator[Chunk]], Iterator[Chunk]]
-"""Computes chunks somewhere else and gives them back in order."""
+"""Computes the `distributed` metrics of chunks somewhere else, and gives the chunks back in order."""
 
 
 class Scorer:
@@ -80,7 +82,10 @@ class Scorer:
             for name, spec in self.specs.items()
         }
         self.columns = [column for columns in self._columns.values() for column in columns.values()]
-        self._cache = ScoreCache() if cache else None
+        if shared := [column for column, count in Counter(self.columns).items() if count > 1]:
+            raise InputError(f"two metrics have a column named {shared[0]}", remedy="Rename your function")
+        store = ScoreCache()
+        self._caches = {name: store for name, spec in self.specs.items() if cache and spec.cached}
         self._chunk_size = chunk_size
 
     def score(self, examples: Iterable[Example], workers: Workers | None = None) -> Iterator[Scored]:
@@ -110,15 +115,30 @@ class Scorer:
         self, examples: Iterable[Example], names: Sequence[str], workers: Workers | None = None
     ) -> Iterator[tuple[Example, Row, bool]]:
         chunks = self._look_up(iter(examples), names)
-        done = workers(chunks) if workers else (chunk.compute(self.metrics) for chunk in chunks)
         total = length_hint(examples) or None
         with tqdm(desc=", ".join(names), total=total, unit=" rows", disable=None, delay=1, leave=False) as progress:
-            for chunk in done:
-                if self._cache:
-                    for name, rows in chunk.fresh.items():
-                        self._cache.put(self.signatures[name], rows)
+            for chunk in workers(chunks) if workers else chunks:
+                # What is done, or quickly done, reaches the cache before a user's function or a server can fail.
+                for name in sorted(names, key=lambda name: not self.specs[name].distributed):
+                    for rows in self._complete(chunk, name):
+                        if name in self._caches:
+                            self._caches[name].put(self.signatures[name], rows)
                 progress.update(len(chunk.examples))
                 yield from self._rows(chunk)
+
+    def _complete(self, chunk: Chunk, name: str) -> Iterator[Mapping[bytes, Row]]:
+        """Compute what `chunk` lacks of one metric, and give the new rows that are worth keeping."""
+        metric = self.metrics[name]
+        if not isinstance(metric, RowByRow):
+            yield chunk.compute({name: metric}).fresh[name]
+            return
+        missing = chunk.missing(name)
+        keys = list(missing)
+        rows = metric.score_as_completed(list(missing.values()))
+        for index, row in tqdm(rows, desc=name, total=len(keys), unit=" rows", disable=None, delay=1, leave=False):
+            chunk.fresh[name][keys[index]] = row
+            if row[metric.columns[0]] is not None:
+                yield {keys[index]: row}
 
     def _look_up(self, examples: Iterator[Example], names: Sequence[str]) -> Iterator[Chunk]:
         while batch := list(islice(examples, self._chunk_size)):
@@ -130,7 +150,8 @@ class Scorer:
             for name in names:
                 content = digests[self.specs[name].reads_system_prompt]
                 chunk.keys[name] = cache_keys(self.signatures[name], list(self._columns[name]), content)
-                chunk.cached[name] = self._cache.get(chunk.keys[name]) if self._cache else {}
+                chunk.cached[name] = self._caches[name].get(chunk.keys[name]) if name in self._caches else {}
+                chunk.fresh[name] = {}
             yield chunk
 
     def _rows(self, chunk: Chunk) -> Iterator[tuple[Example, Row, bool]]:
@@ -159,6 +180,8 @@ def _log_cache_use(from_cache: int, count: int) -> None:
 
 
 def _kept_loaded(spec: MetricSpec, options: MetricOptions) -> Metric:
+    if not spec.cached:
+        return spec.build(options)  # a user's function, which must not push a loaded model out
     edits = tuple(_edit_times(Path(value)) for value in astuple(options) if isinstance(value, str))
     return _loaded(spec, options, edits)
 

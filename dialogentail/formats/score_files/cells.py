@@ -13,6 +13,11 @@ SIGNATURE_SUFFIX = "_signature"
 MODEL_LABELLED = "rating_is_model_labelled"
 MODEL_LABELLED_RATING = "model_labelled_rating"  # some stored files have this alone, with no `rating`
 
+_RESERVED = {
+    *("set", "id", "system", "conversation_id", "turn", "response", "history", "references", "persona"),
+    *("system_prompt", "rating", MODEL_LABELLED, MODEL_LABELLED_RATING, FORMAT_COLUMN),
+}
+
 Record = dict[str, Any]
 
 # Text that already starts with apostrophes is guarded too, so that removing one always restores it.
@@ -45,6 +50,11 @@ def marks(signatures: Mapping[str, str]) -> Record:
 def is_signature(column: str, value: object) -> bool:
     """Whether a cell holds one of our signatures, rather than a user's field with a name like theirs."""
     return column.endswith(SIGNATURE_SUFFIX) and isinstance(value, str) and "|" in value
+
+
+def is_reserved(column: str) -> bool:
+    """Whether a score file has a use of its own for this name."""
+    return column in _RESERVED or column.endswith(SIGNATURE_SUFFIX)
 
 
 def to_json(value: object) -> str:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _OWN_COLUMNS = ("id", "system", "conversation_id", "response", "history", FORMAT_COLUMN)
 _LIST_COLUMNS = ("history", "references", "persona")
-_TEXT_ENDINGS = ("consistency_turn", "_quote", "_reason", "_language")
+_TEXT_ENDINGS = ("consistency_turn", "_quote", "_reason", "_explanation", "_language")
 
 
 def read_scores(path: StrPath) -> "pd.DataFrame":

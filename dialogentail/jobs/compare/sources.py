@@ -22,16 +22,21 @@ def load_tables(sources: Sequence[str], settings: JobSettings) -> dict[str, Scor
     """The tables have the same metrics, scored alike: by default, those that all stored scores have."""
     if repeated := [source for source, count in Counter(sources).items() if count > 1]:
         raise InputError("is named twice", remedy="Name each file once", path=repeated[0])
-    stored = {s: ScoreTable.read(s) for s in sources if _holds_scores(s, settings.metrics, settings.reading)}
+    columns = [metric if isinstance(metric, str) else metric.name for metric in settings.metrics]
+    stored = {s: ScoreTable.read(s) for s in sources if _holds_scores(s, columns, settings.reading)}
     named = settings.metrics or (_shared_metrics(stored) if stored else ())
     specs = choose_metrics(named, settings.options, find=column_spec)
     tables = {source: table.select(specs, source) for source, table in stored.items()}
     signatures = {display_name(source): table.signatures for source, table in tables.items()}
     _check_signatures(signatures, specs)
 
-    # Even with nothing to score, a model that the user names must be the one that gave the stored scores.
+    # Even with nothing to score, a model or function that the user names must be the one that gave the stored scores.
     unscored = [source for source in sources if source not in stored]
-    ours = [spec for spec in specs if spec.builders and (unscored or spec.is_implied_by(settings.options))]
+    ours = [
+        spec
+        for spec in specs
+        if spec.builders and (unscored or not spec.cached or spec.is_implied_by(settings.options))
+    ]
     scorer = settings.scorer(_at_stored_revision(spec, tables) for spec in ours)
     _check_signatures(signatures | {"this run": scorer.signatures}, ours)
     for source, reading in options_by_source(unscored, settings.reading).items():

@@ -14,7 +14,7 @@ from dialogentail.formats.files import StrPath, display_name
 from dialogentail.formats.parallel import read_parallel
 from dialogentail.jobs import JobSettings
 from dialogentail.jobs.score.printing import means_table
-from dialogentail.metrics import MetricSpec, choose_metrics, find_metric
+from dialogentail.metrics import MetricSpec, choose_metrics
 from dialogentail.report.tables import Table, signature_lines
 from dialogentail.report.wording import format_count
 from dialogentail.scoring.scorer import Scorer, Workers
@@ -80,14 +80,17 @@ class ScoreResult:
     def sections(self) -> list[Table]:
         return [means_table(self.table.summary), signature_lines(self.table.signatures)]
 
+    def failures(self) -> list[str]:
+        return [str(gate) for gate in self.gates if not gate.passed]
+
 
 def score(settings: ScoreSettings, take_rows: Callable[[ScoreTable], object] | None = None) -> ScoreResult:
     """The rows stream to `settings.output` or, if there is none, to `take_rows`."""
     files = _files(settings.source)
     settings.guard(settings.report, scores=settings.output, inputs=files)
-    for metric, minimum in settings.minimums.items():
-        check_minimum(find_metric(metric), minimum)
     scorer = settings.scorer(choose_metrics([*settings.metrics, *settings.minimums], settings.options))
+    for metric, minimum in settings.minimums.items():
+        check_minimum(scorer.specs[metric], minimum)
     table = ScoreTable.of(scorer.score(_examples(settings), _workers(settings, scorer)), scorer)
 
     page = None
