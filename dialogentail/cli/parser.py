@@ -5,7 +5,9 @@ import math
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NoReturn
+
+from dialogentail.report.wording import printable
 
 
 class Parser(argparse.ArgumentParser):
@@ -22,6 +24,9 @@ class Parser(argparse.ArgumentParser):
             flag, equals, value = word.partition("=")
             respelled.append(declared.get(flag.replace("_", "-"), flag) + equals + value)
         return super().parse_known_args(respelled, namespace)
+
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))
 
 
 def comma_separated(text: str) -> tuple[str, ...]:

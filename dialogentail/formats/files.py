@@ -1,5 +1,6 @@
 """The one way to open a user's file, and the one way to write one."""
 
+import errno
 import gzip
 import io
 import logging
@@ -9,7 +10,7 @@ import sys
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,8 @@ StrPath = str | os.PathLike[str]
 # Limits are far above real use, so that only a damaged or hostile file meets them.
 MAX_LINE_LENGTH = 10_000_000  # characters in a line, a table cell or a JSON record
 MAX_DOCUMENT_BYTES = 2**30  # what has to be held in memory whole: a workbook, a pickle, a JSON document
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _HEAD_BYTES = 2**16
 
@@ -157,7 +160,8 @@ def atomic_path(path: StrPath) -> Iterator[Path]:
     if target.is_dir():
         raise InputError("is a folder", remedy="Name a file to write", path=path)
     if target.exists() and not target.is_file():
-        yield target  # a device or a pipe is written to, never replaced
+        with writing_to(path):
+            yield target  # a device or a pipe is written to, never replaced
         return
     with _scratch_folder(target.resolve().parent, path) as folder:
         scratch = folder / target.name
@@ -191,16 +195,43 @@ def atomic_folder(path: StrPath) -> Iterator[Path]:
 
 
 @contextmanager
-def _scratch_folder(parent: Path, path: StrPath) -> Iterator[Path]:
-    folder = parent / f".{uuid.uuid4().hex[:8]}.partial"
+def writing_to(path: StrPath) -> Iterator[None]:
+    """A failed ``write()`` does not say which file it was. If room ran out in this block, `path` is named."""
     try:
-        folder.mkdir(parents=True)
+        yield
     except OSError as error:
-        raise InputError(f"cannot be written ({error.strerror})", remedy="Choose another place", path=path) from error
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        if error.errno in NO_ROOM and (error.filename is None or ".partial" in str(error.filename)):
+            raise OSError(error.errno, os.strerror(error.errno), os.fspath(path)) from error
+        raise
+
+
+@contextmanager
+def _scratch_folder(parent: Path, path: StrPath) -> Iterator[Path]:
+    """A folder is locked from before it exists, so one whose lock is free was left by a killed run, and is removed."""
+    from filelock import FileLock
+
+    for leftover in parent.glob(f".{'[0-9a-f]' * 8}.partial"):
+        with suppress(OSError):  # among them the timeout, which means that its run is alive
+            FileLock(f"{leftover}.lock").acquire(blocking=False).lock.release()
+            _remove_scratch(leftover)
+    folder = parent / f".{uuid.uuid4().hex[:8]}.partial"
+    with ExitStack() as stack:
+        stack.callback(_remove_scratch, folder)
+        with suppress(OSError):  # where locks do not work, no other run can take this one either
+            stack.enter_context(FileLock(f"{folder}.lock"))
+        try:
+            folder.mkdir(parents=True)
+        except OSError as error:
+            cause = f"cannot be written ({error.strerror})"
+            raise InputError(cause, remedy="Choose another place", path=path) from error
+        with writing_to(path):
+            yield folder
+
+
+def _remove_scratch(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):
+        Path(f"{folder}.lock").unlink()
 
 
 def write_text(path: StrPath, text: str) -> None:

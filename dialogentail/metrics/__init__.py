@@ -96,7 +96,7 @@ _SPECS = (
     MetricSpec("greedy", ("word_level:Greedy",), range=_COSINE, model_flags=_EMBEDDING, label="Greedy matching"),
     MetricSpec("extrema", ("word_level:Extrema",), range=_COSINE, model_flags=_EMBEDDING, label="Vector extrema"),
     MetricSpec("bleu", ("bleu:Bleu",), range=(0, 100), label="BLEU"),
-    MetricSpec("rouge_l", ("rouge_l:RougeL",), label="ROUGE-L"),
+    MetricSpec("rouge_l", ("rouge_l:AsciiRougeL", "rouge_l:RougeL"), label="ROUGE-L"),
     MetricSpec("length", ("length:Length",), better="neither", range=(1, math.inf)),
 )
 METRICS = {spec.name: spec for spec in _SPECS}

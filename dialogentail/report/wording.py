@@ -7,12 +7,17 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from dialogentail.stats.bootstrap import Interval
 
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_BREAK = re.compile(r"[\t\n\r\u2028\u2029]")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def printable(text: str) -> str:
-    """`text` on one line, with nothing that a terminal would obey."""
-    return _CONTROL_CHARACTER.sub(" ", text)
+    r"""`text` on one line. What a terminal would obey, or XML refuse, is spelled out, as in ``\x1b``."""
+    return _CONTROL_CHARACTER.sub(lambda match: ascii(match[0])[1:-1], _BREAK.sub(" ", text))
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
 
 
 def format_cell(value: object) -> str:

@@ -19,7 +19,7 @@ def test_numbers_line_up_whatever_follows_them():
 
 
 def test_a_cell_cannot_command_the_terminal():
-    assert format_table([["a\x1b[2J\nb"]], ["x\ry"]).splitlines()[::2] == ["x y", "a [2J b"]
+    assert format_table([["a\x1b[2J\nb"]], ["x\ry"]).splitlines()[::2] == ["x y", r"a\x1b[2J b"]
 
 
 @pytest.mark.parametrize(("value", "text"), [(-0.0001, ".000"), (0.9996, "1.000"), (-1, "-1.000")])

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import StrPath, atomic_path, format_suffix
+from dialogentail.formats.files import StrPath, atomic_path, format_suffix, writing_to
 from dialogentail.formats.score_files.cells import Record, marks, to_json, to_spreadsheet
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def write_records(
     suffix, compressed = score_format(target)
     ending = marks(signatures)
     # A table's columns are known only after its last row. The spool has no name, so a kill leaves nothing behind.
-    with _spool_beside(target) as spool:
+    with writing_to(path), _spool_beside(target) as spool:
         seen: dict[str, None] = {}
         only_ascii = True
         for record in records:
