@@ -34,15 +34,25 @@ def main():
     metrics = args.metrics.split(",")
 
     sample = random.Random(0).sample(load_rated("ieval").conversations(), args.conversations)
-    table = dialogentail.score_batch([reply for replies in sample for reply in replies], metrics=metrics)
+    rows = [
+        {
+            "history": [{"role": turn.role, "content": turn.content} for turn in reply.history],
+            "response": reply.response,
+            "conversation_id": reply.conversation_id,
+            "rating": reply.rating,
+        }
+        for replies in sample
+        for reply in replies
+    ]
+    table = dialogentail.score_batch(rows, metrics=metrics)
     conversations = table.groupby("conversation_id")
     ratings = conversations["rating"].first()
-    rows = [
+    figures = [
         [name, *(stats.spearmanr(conversations[metric].agg(rule), ratings).statistic for metric in metrics)]
         for name, rule in RULES.items()
     ]
     print(f"Spearman with the ratings of {len(ratings):,} conversations; in use: {CONVERSATION_RULE}")
-    print(format_table(sorted(rows, key=lambda row: -row[1]), ["rule", *metrics]))
+    print(format_table(sorted(figures, key=lambda row: -row[1]), ["rule", *metrics]))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""The address, size and hash of each file that can be downloaded, as listed in ``manifest.txt``."""
+"""The address, size and hash of each file that can be downloaded.
+
+A rated set lists its files beside its reader. The many files of corpora, pairs and embeddings are in ``manifest.txt``.
+"""
 
 import hashlib
 from collections.abc import Mapping
@@ -31,22 +34,7 @@ class RemoteFile:
         return None if size else "is empty"
 
 
-def _read_manifest() -> dict[str, RemoteFile]:
-    manifest = {}
-    for line in files("dialogentail.datasets").joinpath("manifest.txt").read_text(encoding="utf-8").splitlines():
-        if not line or line.startswith("#"):
-            continue
-        if not line.startswith(" "):
-            folder, address = line.split()
-            continue
-        names, *pins = line.split()
-        name, _, remote_name = names.partition("=")
-        size, sha256 = (int(pins[0]), pins[1]) if pins else (None, None)
-        manifest[f"{folder}/{name}"] = RemoteFile(f"{address}/{remote_name or name}", size, sha256)
-    return manifest
-
-
-MANIFEST = _read_manifest()
+MANIFEST: dict[str, RemoteFile] = {}
 """By path within the data folder."""
 
 
@@ -72,3 +60,16 @@ def identify(path: Path) -> str | None:
     """The pinned file of which `path` is an exact copy, whatever it is called."""
     pinned = ((name, remote) for name, remote in MANIFEST.items() if remote.sha256)
     return next((name for name, remote in pinned if not remote.fault(path)), None) if path.is_file() else None
+
+
+def _list_training_files() -> None:
+    folder = address = ""
+    for line in files("dialogentail.datasets").joinpath("manifest.txt").read_text(encoding="utf-8").splitlines():
+        if line.startswith(" "):
+            name, *pin = line.split()
+            remote_files(folder, address, {name: (int(pin[0]), pin[1]) if pin else None})
+        elif line and not line.startswith("#"):
+            folder, address = line.split()
+
+
+_list_training_files()
