@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 from statistics import fmean
 from typing import Literal
 
@@ -17,6 +18,9 @@ class Turn:
 
     content: str
     role: str | None = None
+
+    def __reduce__(self) -> tuple[type["Turn"], tuple[object, ...]]:
+        return Turn, (self.content, self.role)  # several times as quick as a dataclass's own way of being pickled
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,15 +48,21 @@ class Example:
             digest = hashlib.sha256(json.dumps(self.turns).encode()).hexdigest()
             object.__setattr__(self, "conversation_id", digest[:16])
 
+    def __reduce__(self) -> tuple[type["Example"], tuple[object, ...]]:
+        return Example, _EXAMPLE_FIELDS(self)
+
     @property
     def turns(self) -> tuple[str, ...]:
         """The history's texts, without roles."""
-        return tuple(turn.content for turn in self.history)
+        return tuple([turn.content for turn in self.history])
 
     @property
     def rating(self) -> float | None:
         """The raters' mean."""
         return fmean(self.ratings) if self.ratings else None
+
+
+_EXAMPLE_FIELDS = attrgetter(*Example.__match_args__)
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,8 +17,11 @@ def add_input_flags(parser: argparse.ArgumentParser) -> None:
         type=_column_choices,
         action="extend",
         metavar="FIELD=NAME,...",
-        help="the file's names for history, response, system, rating, ..., where they are not recognized",
+        help="the file's names for history, response, system, rating, ..., or paths such as output.choices[0].message",
     )
+    add("--format", metavar="NAME", help="force a layout, such as turns, pairs or chatgpt (default: told by the keys)")
+    add("--encoding", metavar="NAME", help="such as cp1251 or gb18030 (default: told by the content)")
+    add("--keep_markup", action="store_true", help="leave reasoning, tool calls and template tokens in the texts")
     add("--sheet", metavar="NAME", help="the sheet of an Excel workbook, if several hold data")
     add(
         "--assistant_roles",
@@ -45,6 +48,9 @@ def read_options(args: argparse.Namespace) -> "ReadOptions":
         generator_types=args.generator_types and tuple(args.generator_types),
         sheet=args.sheet,
         assistant_roles=args.assistant_roles,
+        format=args.format,
+        encoding=args.encoding,
+        keep_markup=args.keep_markup,
     )
 
 

@@ -21,7 +21,7 @@ from dialogentail.datasets.rated import (
 from dialogentail.datasets.rated.paper import paper_judgments, paper_responses
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError, located
-from dialogentail.formats.examples import ReadOptions, read_examples
+from dialogentail.formats.examples import ReadOptions, Tally, read_examples
 from dialogentail.formats.files import StrPath, display_name
 from dialogentail.formats.judgments import join_judgments
 from dialogentail.formats.score_files.cells import MODEL_LABELLED, MODEL_LABELLED_RATING
@@ -70,10 +70,10 @@ def load_rated_sources(names: Sequence[str], options: ReadOptions, aspect: str |
     return list(sets.values())
 
 
-def stream_source(source: StrPath, options: ReadOptions) -> Iterator[Example]:
+def stream_source(source: StrPath, options: ReadOptions, tally: Tally | None = None) -> Iterator[Example]:
     """The examples of a set, or of a file of any size, one at a time."""
     if not _named_set(source := _locate(source)):
-        return _stream_file(source, options)
+        return _stream_file(source, options, tally)
     data = _load(source, options)
     if not data.rates_replies:
         logger.info("In %s, %s. `dialogentail benchmark` judges metrics by that.", data.name, _RATING_MEANS[data.kind])
@@ -112,8 +112,8 @@ def _read_set(path: StrPath, options: ReadOptions) -> RatedSet:
     return RatedSet(_stem(path), list(map(_unmarked, examples)), model_labelled=True)
 
 
-def _stream_file(path: StrPath, options: ReadOptions) -> Iterator[Example]:
-    for example in read_examples(path, options):
+def _stream_file(path: StrPath, options: ReadOptions, tally: Tally | None = None) -> Iterator[Example]:
+    for example in read_examples(path, options, tally):
         if not example.ratings and example.extra.get(MODEL_LABELLED_RATING) is not None:
             with located(display_name(path)):
                 ratings = as_ratings([example.extra[MODEL_LABELLED_RATING]], Notation(decimal_comma=True))

@@ -1,4 +1,4 @@
-"""Which of a file's columns hold the fields that we read."""
+"""Which of a file's columns hold the fields that we read, and paths into the columns that are nested."""
 
 import re
 import unicodedata
@@ -7,7 +7,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+import jmespath
+
 from dialogentail.errors import InputError
+from dialogentail.formats.values import from_cell, is_filled
+
+Record = Mapping[str, Any]
 
 # The names of each field, best first. Names within one string are equally good, so two of them are ambiguous.
 SYNONYMS: Mapping[str, tuple[str, ...]] = {
@@ -20,6 +25,7 @@ SYNONYMS: Mapping[str, tuple[str, ...]] = {
         "response",
         "reply answer output completion prediction hypothesis candidate generation assistant model_response "
         "generated_response bot_response bot_reply assistant_response model_output actual_output",
+        "assistant_message assistant_reply bot_message ai_response ai_message agent_response agent_reply",
     ),
     "references": (
         "references reference",
@@ -37,13 +43,18 @@ SYNONYMS: Mapping[str, tuple[str, ...]] = {
         "conversation_id",
         "conv_id dialogue_id dialog_id chat_id thread_id context_id",
         "session_id",
+        "message_tree_id",
     ),
     "messages": ("messages conversations", "conversation dialogue dialog turns chat transcript contents"),
     "role": ("role", "speaker from sender author"),
     "content": ("content", "text utterance message value parts"),
     "turn": ("turn", "turn_index turn_number turn_idx"),
+    "parent": ("parent_message_id", "parent_message_uuid", "parent_id", "parent_uuid", "parent"),
+    "system_prompt": ("system_prompt", "system_message", "system_instruction", "system_instructions", "instructions"),
 }
 
+_ROOT = re.compile(r"[.\[]")
+_MAX_DOTS = 12  # more than any tool writes
 _LISTS = ("history", "references", "rating", "persona")
 _NUMBERED = {"references": re.compile(r"ref(erence)?\d+"), "rating": re.compile(r"(rating|rater|annotator)\d+")}
 
@@ -64,13 +75,13 @@ class Columns:
     def __contains__(self, field: str) -> bool:
         return field in self.by_field
 
-    def value(self, record: Mapping[str, Any], field: str) -> Any:
+    def value(self, record: Record, field: str) -> Any:
         return record[self.by_field[field][0]] if field in self.by_field else None
 
-    def values(self, record: Mapping[str, Any], field: str) -> list[Any]:
+    def values(self, record: Record, field: str) -> list[Any]:
         return [record[name] for name in self.by_field.get(field, ())]
 
-    def extra(self, record: Mapping[str, Any]) -> dict[str, Any]:
+    def extra(self, record: Record) -> dict[str, Any]:
         return {name: record[name] for name in self.others}
 
 
@@ -124,3 +135,77 @@ def _chosen(names: Sequence[str], choice: str) -> list[str]:
         parts = [_chosen(names, part.strip()) for part in choice.split("+")]
         return [name for part in parts for name in part] if all(parts) else []
     return [name for name in names if plain_name(name) == plain_name(choice)]
+
+
+def with_paths(record: Record, chosen: Mapping[str, str]) -> Record:
+    """`record` with a column for each path that the user chose and that leads to something in it."""
+    paths = _paths(tuple(record), tuple(chosen.values()))
+    found = {path: value for path in paths if (value := value_at(record, path)) is not None}
+    return {**record, **found} if found else record
+
+
+@lru_cache(maxsize=256)
+def _paths(names: tuple[str, ...], choices: tuple[str, ...]) -> list[str]:
+    unknown = (choice for choice in choices if not _chosen(names, choice))
+    parts = (part.strip() for choice in unknown for part in choice.split("+"))
+    return [part for part in parts if is_path(part) and not _chosen(names, part)]
+
+
+def is_path(choice: str) -> bool:
+    return "." in choice or "[" in choice
+
+
+def root_name(path: str) -> str:
+    """The plain name of the column that a path, or a flattened column such as ``request.model``, starts in."""
+    return plain_name(_ROOT.split(str(path), maxsplit=1)[0])
+
+
+def value_at(record: Record, path: str) -> Any:
+    """What the JMESPath `path` leads to, or None.
+
+    It finds the same whether the record is nested, holds JSON in its cells, or was flattened to dotted names.
+    """
+    columns = _columns_under(tuple(record), path)
+    if len(columns) == 1 and columns[0][1] == path:
+        return record[columns[0][0]]
+    if not columns:
+        return None
+    try:
+        return jmespath.search(path, nested({spelled: from_cell(record[name]) for name, spelled in columns}))
+    except (jmespath.exceptions.JMESPathError, TypeError):
+        remedy = "Write it as in output.choices[0].message, with double quotes around a key that holds a space or a -"
+        raise InputError(f"--columns names {path!r}, which is neither a column nor a path", remedy=remedy) from None
+
+
+def first_at(record: Record, paths: Iterable[str]) -> Any:
+    """What the first of `paths` that leads to something leads to."""
+    return next((value for path in paths if is_filled(value := value_at(record, path))), None)
+
+
+@lru_cache(maxsize=1024)
+def _columns_under(names: tuple[str, ...], path: str) -> list[tuple[str, str]]:
+    """The columns that `path` may lead into, each with its name as `path` spells it."""
+    if path.startswith('"'):
+        return [(name, name) for name in names]
+    root = _ROOT.split(path, maxsplit=1)[0]
+    found = (name for name in names if root_name(name) == plain_name(root))
+    return [(name, root + "".join(str(name).partition(".")[1:])) for name in found]
+
+
+def nested(flat: Record) -> dict[str, Any]:
+    """`flat` with each dotted name also spelled out: ``{"a.0.b": 1}`` gains ``{"a": [{"b": 1}]}``."""
+    whole: dict[str, Any] = {}
+    branches: dict[str, dict[str, Any]] = {}
+    for name, value in flat.items():
+        whole[name] = nested(value) if type(value) is dict else value
+        head, dot, rest = str(name).partition(".")
+        if dot and value is not None and value != "" and rest.count(".") < _MAX_DOTS:
+            branches.setdefault(head, {})[rest] = value
+    for head, branch in branches.items():
+        given = flat.get(head)
+        if is_filled(given) and type(given) is not dict:
+            continue
+        inner = nested({**given, **branch} if type(given) is dict else branch)
+        places = [str(place) for place in range(len({str(name).partition(".")[0] for name in inner}))]
+        whole[head] = [inner[place] for place in places] if all(place in inner for place in places) else inner
+    return whole

@@ -10,11 +10,20 @@ from dialogentail.dialogue import Dialogue
 from dialogentail.errors import InputError
 from dialogentail.formats.columns import has_field, match_columns, plain_name
 from dialogentail.formats.convai import read_convai
-from dialogentail.formats.encoding import decode_head
 from dialogentail.formats.examples import ReadOptions, read_examples
-from dialogentail.formats.files import BadRows, StrPath, display_name, format_suffix, open_binary, open_text, read_lines
+from dialogentail.formats.examples.layouts import Layouts
+from dialogentail.formats.files import (
+    BadRows,
+    StrPath,
+    decode_head,
+    display_name,
+    format_suffix,
+    open_binary,
+    open_text,
+    read_lines,
+)
 from dialogentail.formats.json_files import json_records, read_json
-from dialogentail.formats.messages import as_history
+from dialogentail.formats.messages import SYSTEM, Decoder
 from dialogentail.formats.tables import find_header, read_table
 from dialogentail.formats.values import Notation
 
@@ -34,7 +43,7 @@ def read_dialogues(path: StrPath, options: ReadOptions) -> Iterator[Dialogue]:
     if path == "-" or Path(path).is_fifo():
         raise InputError("dialogues cannot be read from a pipe", remedy="Save them to a file first", path=path)
     with open_binary(path) as stream:
-        head = decode_head(stream.peek()).lstrip()
+        head = decode_head(stream.peek(), options.encoding).lstrip()
     if head.startswith(("{", "[")):
         return _read_json(path, head, options)
     if _END_OF_TURN in head.partition("\n")[0]:
@@ -60,22 +69,28 @@ def _read_json(path: StrPath, head: str, options: ReadOptions) -> Iterator[Dialo
 
 
 def _holds_conversations(path: StrPath, options: ReadOptions) -> bool:
-    """Whether the first record of a JSON file is a whole conversation."""
-    with open_text(path) as text:
+    """Whether the first record of a JSON file is a whole conversation of plain messages."""
+    with open_text(path, options.encoding) as text:
         _, first = next(json_records(text, BadRows(display_name(path), options.skip_bad_rows)), (0, None))
-    return _messages(first, options) is not None
+    messages = _messages(first, options)
+    opening = messages[0] if isinstance(messages, list) and messages else None
+    is_tree = isinstance(opening, dict) and has_field(list(opening), "parent", {})
+    layout = Layouts(options.columns).find(first) if isinstance(first, dict) else None
+    is_export = options.format or (layout and layout.name != "conversations")
+    return messages is not None and not (is_tree or is_export)
 
 
 def _read_conversations(path: StrPath, options: ReadOptions) -> Iterator[Dialogue]:
     """A dialogue for each JSON record. Who spoke does not matter here, so turns may be plain strings."""
     bad_rows, any_kept = BadRows(display_name(path), options.skip_bad_rows), False
-    with open_text(path) as text:
+    decoder = Decoder(Notation(), keep_markup=options.keep_markup)
+    with open_text(path, options.encoding) as text:
         for line, record in json_records(text, bad_rows):
             try:
                 if (messages := _messages(record, options)) is None:
                     remedy = "Keep one layout in a file"
                     raise InputError("this is not a conversation, as the first record is", remedy=remedy)
-                yield Dialogue(tuple(turn.content for turn in as_history([messages], Notation())))
+                yield Dialogue(tuple(turn.content for turn in decoder.history(messages) if turn.role != SYSTEM))
                 any_kept = True
             except InputError as error:
                 bad_rows.report(error, line)

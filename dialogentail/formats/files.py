@@ -1,10 +1,13 @@
 """The one way to open a user's file, and the one way to write one."""
 
+import codecs
 import errno
 import gzip
 import io
+import json
 import logging
 import os
+import re
 import shutil
 import sys
 import uuid
@@ -12,14 +15,13 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
 import platformdirs
 
 from dialogentail.errors import InputError
-from dialogentail.formats.encoding import choose_codec
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +34,9 @@ MAX_DOCUMENT_BYTES = 2**30  # what has to be held in memory whole: a workbook, a
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _HEAD_BYTES = 2**16
+_CODE_PAGES = {"cp1252": "Windows-1252", "cp1251": "Windows-1251", "cp932": "Shift-JIS", "gb18030": "GBK"}
+_WORDS_OF_HIGH_BYTES = re.compile(rb"(?:[\x80-\xff][\x40-\xff]){2,}+[\x80-\xff]?|[\xc0-\xff]{3,}")
+_STRAY_BYTES = "dialogentail.stray-bytes"
 
 
 def display_name(path: StrPath) -> str:
@@ -74,32 +79,79 @@ def _peekable(source: Any) -> Iterator[io.BufferedReader]:
 
 
 @contextmanager
-def decoded(stream: io.BufferedReader, name: str) -> Iterator[TextIO]:
-    """Decode a stream from `open_binary`; every kind of line end becomes ``\\n``."""
+def decoded(stream: io.BufferedReader, name: str, encoding: str | None = None) -> Iterator[TextIO]:
+    """Decode a stream from `open_binary`, by default as its start suggests. Every line end becomes ``\\n``."""
     head = stream.peek()
-    encoding, errors = choose_codec(head)
-    if encoding == "cp1252":
+    codec = encoding or detect_encoding(head)
+    if not encoding and codec in _CODE_PAGES:
         if b"\0" in head:
             raise InputError("is not a text file", remedy="Check the path, or save it as UTF-8 text", path=name)
-        logger.info("%s is not UTF-8, so it is read as Windows-1252. If it is neither, save it as UTF-8.", name)
-    text = io.TextIOWrapper(stream, encoding, errors)
+        logger.info("%s is not UTF-8, so it is read as %s. If it is not, pass --encoding.", name, _CODE_PAGES[codec])
+    is_lenient = not encoding and codec in ("utf-8", "utf-8-sig", "cp1252")
+    text = io.TextIOWrapper(stream, codec, _STRAY_BYTES if is_lenient else "strict")
     try:
         yield text
+    except UnicodeError as error:
+        if not (encoding or is_lenient or codec in _CODE_PAGES):
+            raise
+        seeming = _code_page(error.object) if is_lenient and isinstance(error, UnicodeDecodeError) else "NAME"
+        remedy = f"Name its encoding with --encoding {seeming}, or save it as UTF-8"
+        raise InputError(f"is not {codec} throughout", remedy=remedy, path=name) from None
     finally:
         if not text.closed:
             text.detach()
 
 
+@lru_cache(maxsize=1)
+def detect_encoding(head: bytes) -> str:
+    """The encoding of a file that starts with `head`. What is valid UTF-8, or nearly, needs no guess."""
+    encoding: str = json.detect_encoding(head)
+    if encoding != "utf-8" or head.isascii():
+        return encoding
+    text = codecs.getincrementaldecoder("utf-8")("replace").decode(head)
+    invalid = text.count("\ufffd") - head.count("\ufffd".encode())
+    return _code_page(head) if 2 * invalid >= sum(character > "\x7f" for character in text) > 0 else encoding
+
+
+def _code_page(sample: bytes) -> str:
+    # chardet is shown only the words without ASCII: JSON's keys drown them, and a lone é passes for Cyrillic.
+    words = b" ".join(word for word in _WORDS_OF_HIGH_BYTES.findall(sample) if len(set(word)) > 2)  # not ••••
+    if 2 * len(words) <= len(sample) - len(sample.decode("ascii", "ignore")):
+        return "cp1252"
+    import chardet
+
+    # It finds no match for a few words of kana, whose lead bytes are too alike.
+    found = chardet.detect(words, include_encodings=_CODE_PAGES, no_match_encoding="cp932", compat_names=False)
+    return found["encoding"] or "cp1252"
+
+
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    # The first sign of Windows-1252 may come after megabytes of ASCII, when a stream cannot be read again.
+    if not isinstance(error, UnicodeDecodeError):
+        raise error
+    if error.encoding == "utf-8" and detect_encoding(error.object) in _CODE_PAGES.keys() - {"cp1252"}:
+        raise error
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error(_STRAY_BYTES, _as_windows_1252)
+
+
+def decode_head(head: bytes, encoding: str | None = None) -> str:
+    """The text of a file's first bytes, which may end within a character."""
+    return head.decode(encoding or detect_encoding(head), "ignore").removeprefix("\ufeff")
+
+
 @contextmanager
-def open_text(path: StrPath) -> Iterator[TextIO]:
+def open_text(path: StrPath, encoding: str | None = None) -> Iterator[TextIO]:
     """Open a text file for reading, whatever its encoding and line ends."""
-    with open_binary(path) as stream, decoded(stream, display_name(path)) as text:
+    with open_binary(path) as stream, decoded(stream, display_name(path), encoding) as text:
         yield text
 
 
-def read_lines(path: StrPath) -> Iterator[tuple[int, str]]:
+def read_lines(path: StrPath, encoding: str | None = None) -> Iterator[tuple[int, str]]:
     """Each line's number, from 1, and its text without the line end."""
-    with open_text(path) as text:
+    with open_text(path, encoding) as text:
         yield from numbered_lines(text, display_name(path))
 
 
@@ -132,14 +184,16 @@ class BadRows:
     skip: bool = False
     advice: str = ""
     count: int = 0
+    in_memory: bool = False  # rows have numbers, rather than lines of a file
 
     def report(self, error: InputError, line: int) -> None:
         """Raise `error` with its place filled in or, when skipping, list it."""
+        path, at = (f"row {line}", None) if self.in_memory else (self.name, line)
         if not self.skip:
             remedy = ". ".join(filter(None, (error.remedy, self.advice)))
-            raise InputError(error.cause, remedy=remedy, path=self.name, line=line) from None
+            raise InputError(error.cause, remedy=remedy, path=path, line=at) from None
         self.count += 1
-        logger.warning("skipped %s", InputError(error.cause, path=self.name, line=line))
+        logger.warning("skipped %s", InputError(error.cause, path=path, line=at))
 
     def summarize(self, *, any_kept: bool) -> None:
         if self.count and not any_kept:

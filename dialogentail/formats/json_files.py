@@ -167,7 +167,7 @@ def _checked(value: Any, source: str) -> Any:
             level = [child for group in children for child in group if isinstance(child, dict | list)]
         if level:
             raise _explain(RecursionError())
-    if _SURROGATE_ESCAPE.search(source):
+    if "\\u" in source and _SURROGATE_ESCAPE.search(source):
         return json.loads(whole_characters(json.dumps(value, ensure_ascii=False)))
     return value
 

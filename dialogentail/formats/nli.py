@@ -13,8 +13,16 @@ from dialogentail.dialogue import LABELS, Label, NliPair
 from dialogentail.errors import InputError
 from dialogentail.formats.archive import unpacked
 from dialogentail.formats.columns import plain_name
-from dialogentail.formats.encoding import decode_head
-from dialogentail.formats.files import BadRows, StrPath, atomic_path, decoded, display_name, numbered_lines, open_binary
+from dialogentail.formats.files import (
+    BadRows,
+    StrPath,
+    atomic_path,
+    decode_head,
+    decoded,
+    display_name,
+    numbered_lines,
+    open_binary,
+)
 from dialogentail.formats.records import open_records
 
 logger = logging.getLogger(__name__)

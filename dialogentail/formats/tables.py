@@ -62,7 +62,11 @@ def read_table(
 
 @contextmanager
 def open_table(
-    stream: io.BufferedReader, bad_rows: BadRows, is_header: HeaderTest, sheet: str | None = None
+    stream: io.BufferedReader,
+    bad_rows: BadRows,
+    is_header: HeaderTest,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Iterator[Table]:
     """The table in a stream from `open_binary`. Where no row passes `is_header`, the likeliest row is the header."""
     name, head = bad_rows.name, stream.peek()
@@ -77,12 +81,20 @@ def open_table(
         cause = "is an old .xls workbook, or one with a password"
         raise InputError(cause, remedy="Save it as .xlsx or CSV, without a password", path=name)
     else:
-        with decoded(stream, name) as text:
+        with decoded(stream, name, encoding) as text:
             lines = numbered_lines(text, name)
             top = list(islice(lines, 2 * HEADER_WITHIN))
             texts = [line for _, line in top]
-            start, separator = find_header(texts, is_header) or find_header(texts, has_two_names) or (0, ",")
+            start, separator = find_header(texts, is_header) or _likeliest_header(texts)
             yield _table(_split_rows(chain(top[start:], lines), separator, bad_rows), bad_rows, separator)
+
+
+def _likeliest_header(lines: Sequence[str]) -> tuple[int, str]:
+    # Under the name of a lone column, a quoted cell may have several lines and any separator in it.
+    is_quoted = len(lines) > 1 and lines[0].isidentifier() and lines[1].startswith('"')
+    if is_quoted and len(_first_row(lines[1:], ",")) == 1:
+        return 0, ","
+    return find_header(lines, has_two_names) or (0, ",")
 
 
 def _table(rows: Iterator[tuple[int, list[str]]], bad_rows: BadRows, separator: str | None) -> Table:
@@ -91,11 +103,19 @@ def _table(rows: Iterator[tuple[int, list[str]]], bad_rows: BadRows, separator: 
     line, header = next(filled, (None, []))
     while header and not header[-1]:
         header.pop()
+    header = _numbered_verdicts(header)
     if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
         cause = f"the header has two columns called {repeated[0]!r}"
         raise InputError(cause, remedy="Rename or remove one", path=bad_rows.name, line=line)
     records = _records(filled, header, bad_rows, separator)
     return Table([name for name in header if name], line, records, decimal_comma=separator not in (",", None))
+
+
+def _numbered_verdicts(header: list[str]) -> list[str]:
+    """promptfoo repeats Status, Score and more after each provider's column. They are numbered as pandas would."""
+    if not ("Grader Reason" in header and any(name.startswith("[") for name in header)):
+        return header
+    return [f"{name}.{times}" if (times := header[:at].count(name)) else name for at, name in enumerate(header)]
 
 
 def _records(

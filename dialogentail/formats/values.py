@@ -7,11 +7,12 @@ import re
 import reprlib
 import unicodedata
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from functools import lru_cache
+from typing import Any, TypeGuard
 
 from dialogentail.errors import InputError
 from dialogentail.formats.json_files import parse_json
@@ -19,7 +20,9 @@ from dialogentail.text import whole_characters
 
 _NO_RATING = re.compile(r"(#?n/?a|n\.a\.?|<na>|nan|null|none|missing)( *\(.*)?|[-–—?.]*", re.IGNORECASE | re.DOTALL)
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
-_LIST_START = re.compile(r"""\[\s*(["']|\{\s*["']|\]\Z)""")
+_WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,14}")
+_LIST_START = re.compile(r"""\[\s*(["']|\{\s*["']|\[\s*["'{]|\(["']|\]\Z)""")
+_OBJECT_START = re.compile(r"""\{\s*["'}]""")
 _ITEM_AND_GAP = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\})(\s+(?=['"{]))?""")
 
 
@@ -36,7 +39,14 @@ def is_missing(value: object) -> bool:
     return value is None or (isinstance(value, numbers.Real) and value != value) or type(value).__name__ == "NAType"
 
 
-def is_list(value: object) -> bool:
+def is_filled(value: object) -> bool:
+    """Whether a value is more than a gap or an empty list, however the file writes those."""
+    if isinstance(value, str):
+        return value not in ("", "[]", "{}")
+    return value is not None and (len(value) > 0 if isinstance(value, Sized) else not is_missing(value))
+
+
+def is_list(value: object) -> TypeGuard[Iterable[Any]]:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
 
 
@@ -53,6 +63,8 @@ def as_text(value: object, what: str) -> str:
 
 def as_name(value: object, what: str) -> str:
     """The name of a system or conversation, the same whether it was stored as ``7``, ``7.0`` or ``"7"``."""
+    if value is None:
+        return ""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return unicodedata.normalize("NFC", as_text(value, what))
@@ -61,7 +73,7 @@ def as_name(value: object, what: str) -> str:
 def as_id(value: object) -> str | int | None:
     """An id. A plain whole number is an int in every format; ``007``, and what a float cannot hold, stay text."""
     name = as_name(value, "id")
-    return int(name) if re.fullmatch(r"0|[1-9][0-9]{0,14}", name) else name or None
+    return int(name) if _WHOLE_NUMBER.fullmatch(name) else name or None
 
 
 def as_texts(values: Iterable[object], what: str, notation: Notation) -> tuple[str, ...]:
@@ -77,16 +89,30 @@ def unpack(value: object, notation: Notation) -> Any:
     """The list that a cell spells out in JSON or as Python or NumPy print it. Any other value stays as it is."""
     if not (notation.lists_as_text and isinstance(value, str) and _LIST_START.match(value) and value.endswith("]")):
         return value
+    if isinstance(items := from_cell(value), str):
+        cause = f"{reprlib.repr(value)} starts like a list but is not one"
+        raise InputError(cause, remedy='Write it as JSON: ["first", "second"]')
+    return items
+
+
+def from_cell(value: object) -> Any:
+    """The list or object that a text spells out. Any other value, and a text that only starts like one, is kept."""
+    is_literal = isinstance(value, str) and (_LIST_START.match(value) or _OBJECT_START.match(value))
+    return _literal(value) if is_literal else value
+
+
+@lru_cache(maxsize=8)  # a cell is looked at for its layout, and then for each path into it
+def _literal(text: str) -> Any:
     with suppress(InputError):
-        return parse_json(value)
+        return parse_json(text)
     # NumPy prints no commas, and Python would join the strings on either side of the gap into one.
-    literal = _ITEM_AND_GAP.sub(lambda match: match[1] + ("," if match[2] else ""), value)
+    literal = _ITEM_AND_GAP.sub(lambda match: match[1] + ("," if match[2] else ""), text)
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(literal)
+            value = ast.literal_eval(literal)
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        cause = f"{reprlib.repr(value)} starts like a list but is not one"
-        raise InputError(cause, remedy='Write it as JSON: ["first", "second"]') from None
+        return text
+    return value if isinstance(value, list | dict) else text
 
 
 def as_ratings(values: Iterable[Any], notation: Notation) -> tuple[float, ...]:

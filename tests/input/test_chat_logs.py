@@ -171,3 +171,43 @@ def test_skipping_a_turn_skips_its_conversation(read, caplog):
     table = "chat_id,role,text\n1,user,a\n1,???,b\n1,bot,c\n2,user,a\n2,bot,b\n"
     assert pairs(read(table, "a.csv", skip_bad_rows=True)) == PAIRS[:1]
     assert "skipped all of conversation '1'" in caplog.text
+
+
+def dated(*times):
+    """The chat as a table, newest first."""
+    rows = [f'x,"{time}",{turn["role"]},{turn["content"]}\n' for time, turn in zip(times, CHAT, strict=True)]
+    return "chat_id,timestamp,role,text\n" + "".join(reversed(rows))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        dated("3/14/2026 9:05 AM", "3/14/2026 11:59 AM", "3/14/2026 12:00 PM", "3/14/2026 1:00 PM"),
+        dated("3/4/26 9:05", "3/4/26 9:05", "3/4/26 10:00:01", "3/4/26 10:00:02"),
+        dated("31/1/2026 23:58", "31/1/2026 23:59", "1/2/2026 0:01", "1/2/2026 0:02"),
+        dated("02.01.2026 09:00", "02.01.2026 09:01", "01.02.2026 09:00", "01.02.2026 09:01"),
+        dated("Mar 9, 2026 9:05 AM EST", "Mar 9, 2026 9:06 AM EST", "Mar 10, 2026 8:00 AM EST", "10-Mar-26 08:01"),
+        dated(*(f"2026/03/14 9:0{minute}" for minute in range(4))),
+        "chat_id,Date,Time,role,text\nx,3/15/2026,0:01,bot,d\nx,3/14/2026,9:00,user,a\n"
+        "x,3/14/2026,23:59,user,c\nx,3/14/2026,9:01,bot,b\n",
+    ],
+)
+def test_dates_as_spreadsheets_write_them(read, table):
+    assert pairs(read(table, "a.csv")) == PAIRS
+
+
+def test_equal_times_go_the_way_of_the_file(read):
+    table = dated(*(f"3/14/2026 9:0{minute}" for minute in range(4)))
+    assert pairs(read(table + "y,3/14/2026 8:00,bot,b\ny,3/14/2026 8:00,user,a\n", "a.csv")) == [*PAIRS, PAIRS[0]]
+
+
+def test_dates_that_could_be_in_two_orders(read, refusal):
+    table = dated("1/2/2026 9:00", "1/2/2026 9:01", "2/1/2026 9:00", "2/1/2026 9:01")
+    assert "whether their dates start with the day or the month" in refusal(table, "a.csv")
+    assert pairs(read(table + "y,3/14/2026 8:00,user,a\n", "a.csv")) == PAIRS
+    assert pairs(read(table, "a.csv", columns={"turn": ""})) == [((), "d"), (("d", "c"), "b")]
+
+
+def test_times_that_order_nothing_are_pointed_out(read, caplog):
+    read(dated("morning", "noon", "evening", "night"), "a.csv")
+    assert "the timestamp 'night' is no whole date, so such turns keep the file's order" in caplog.text

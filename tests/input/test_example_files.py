@@ -47,3 +47,4 @@ def test_chat_logs(data):
     assert [example.id for example in openai] == ["order-17:1", "order-17:3", "return-4:1", "return-4:3"]
     assert [turn.role for turn in openai[1].history] == ["user", "assistant", "user"]
     assert openai[1].extra == {"turn": 3, "channel": "web"}
+    assert openai[1].system_prompt == "You help the customers of a shoe shop."

@@ -29,10 +29,47 @@ def test_windows_1252_that_shows_late(save):
     assert texts(save(b"plain\n" * 50_000 + "it’s a café".encode("cp1252")))[-1] == "it’s a café"
 
 
-def test_reading_as_windows_1252_is_said(save, caplog):
+CODE_PAGES = {
+    "cp1252": [
+        "café au lait",
+        "«Déjà vu»",
+        "£5 €6",
+        "••••••",
+        "½ × ¼",
+        "Grüße, Größe",
+        "Não, obrigação",
+        "Þú ert góður",
+        "a – b — c",
+    ],
+    "cp1251": ["привет", "Да, нет", "Где мой заказ?", "Добре, дякую", "Say спасибо"],
+    "cp932": ["はい、元気です", "ラーメンとソース", "注文はどこですか", "Say ありがとう"],
+    "gb18030": ["你好，好", "我的订单在哪里", "北京和上海"],
+}
+
+
+@pytest.mark.parametrize(("encoding", "text"), [(name, text) for name in CODE_PAGES for text in CODE_PAGES[name]])
+@pytest.mark.parametrize("plain_lines", [0, 200])
+def test_code_pages_are_told_apart(save, caplog, encoding, text, plain_lines):
     caplog.set_level("INFO", "dialogentail")
-    texts(save("привет".encode("cp1251")))
-    assert "read as Windows-1252" in caplog.text
+    lines = ['{"history": "some plain words"}'] * plain_lines + [text]
+    assert texts(save("\n".join(lines).encode(encoding))) == lines
+    assert "is not UTF-8, so it is read as" in caplog.text
+
+
+def test_a_code_page_that_shows_late_has_to_be_named(read, refusal):
+    content = ("history,response\n" + "a,b\n" * 20_000 + "Привет,Как дела?\n").encode("cp1251")
+    assert refusal(content, "a.csv").startswith("is not utf-8 throughout. Name its encoding with --encoding cp1251")
+    assert read(content, "a.csv", encoding="cp1251")[-1].response == "Как дела?"
+
+
+def test_a_named_encoding_is_heeded_or_refused(read, refusal, data):
+    content = "history,response\nΓεια σου,Καλημέρα\n".encode("cp1253")
+    assert read(content, "download", encoding="cp1253")[0].response == "Καλημέρα"
+    assert refusal(content, "a.csv", encoding="utf-8").startswith("is not utf-8 throughout")
+    assert "Leave out --encoding" in refusal((data / "responses.parquet").read_bytes(), "a.parquet", encoding="utf-8")
+    for name in ("klingon", "rot13"):
+        with pytest.raises(InputError, match="there is no encoding"):
+            ReadOptions(encoding=name)
 
 
 def test_only_line_ends_end_a_line(save):

@@ -41,8 +41,9 @@ def test_empty_responses_keep_their_place(read):
 
 @pytest.mark.parametrize("content", ["", "\n\n", "[]", "[\n]\n"])
 @pytest.mark.parametrize("name", ["a.jsonl", "a.csv", "a.txt"])
-def test_no_rows_give_no_examples(read, content, name):
+def test_no_rows_give_no_examples(read, content, name, caplog):
     assert read(content, name) == []
+    assert "holds no rows" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -116,7 +117,7 @@ def test_half_an_emoji_becomes_a_replacement_character(read):
         ([ROW, {"history": "a"}], "2: found no response among 'history'"),
         ([{"earlier": "a", "response": "b"}], "1: found no history among 'earlier', 'response'"),
         ([ROW | {"response": ["a", "b"]}], "1: the response is not text"),
-        ([ROW | {"history": [["a", "b"]]}], "1: the turn is not text"),
+        ([ROW | {"history": [["a", "b", "c"]]}], "1: the turn is not text"),
         ([ROW | {"rating": float("inf")}], "1: the rating inf is not a number"),
         ([ROW | {"rating": 10**400}], "1: the rating 1000"),
         ([ROW | {"history": ["a"] * (MAX_TURNS + 1)}], "1: the conversation has more turns than the limit"),

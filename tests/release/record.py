@@ -21,6 +21,7 @@ from unittest import mock
 
 import probes
 import torch
+from dialogentail.models.judge.member import Member
 from probes import RECORDED, run, run_json, scored_rows
 from transformers import AutoModel
 
@@ -29,7 +30,6 @@ from dialogentail.dialogue import LABELS
 from dialogentail.metrics.base import MetricOptions
 from dialogentail.models.judge.differences import differences, save_differences
 from dialogentail.models.judge.folder import Base, JudgeFolder
-from dialogentail.models.judge.member import Member
 from tests.tiny_models import save_with_tokenizer, tiny_model
 
 COMMAND_LINES = [

@@ -1,6 +1,20 @@
-"""Responses with their histories, from records, chat logs and response files."""
+"""Responses with their histories, from records, chat logs, tools' exports and response files."""
 
-from dialogentail.formats.examples.options import ReadOptions
-from dialogentail.formats.examples.reading import example_from_record, read_examples
+from dialogentail.formats.examples.fields import Tally, Unanswered
+from dialogentail.formats.examples.reading import (
+    DEFAULT_OPTIONS,
+    ReadOptions,
+    example_from_record,
+    read_examples,
+    read_records,
+)
 
-__all__ = ["ReadOptions", "example_from_record", "read_examples"]
+__all__ = [
+    "DEFAULT_OPTIONS",
+    "ReadOptions",
+    "Tally",
+    "Unanswered",
+    "example_from_record",
+    "read_examples",
+    "read_records",
+]

@@ -1,30 +1,81 @@
-"""The values of one record: all that it says besides the turns, and the example if it holds just one."""
+"""What all shapes of record share: the state of reading, its tally, and the fields besides the turns."""
 
-from collections.abc import Mapping, Sequence
+import logging
+import re
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
-from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
-from dialogentail.formats.columns import Columns
-from dialogentail.formats.examples.layouts import Layouts
-from dialogentail.formats.messages import as_history, id_without_history, is_transcript, without_speaker_label
-from dialogentail.formats.values import Notation, as_id, as_name, as_ratings, as_text, as_texts
+from dialogentail.formats.columns import Columns, Record
+from dialogentail.formats.examples.layouts import Layout, Layouts, Shape
+from dialogentail.formats.files import BadRows
+from dialogentail.formats.messages import Decoder
+from dialogentail.formats.values import as_id, as_name, as_ratings, as_texts, is_filled, is_list
 
-Record = Mapping[str, Any]
+logger = logging.getLogger(__name__)
+
+_ADDRESSES_THE_BOT = re.compile(r"You(?:'re)? \w|.*\s.*(?<! al)[.!]\Z", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Conventions:
-    """How to read the records of one file."""
+class Unanswered(NamedTuple):
+    """A conversation that ends on the user's `turn` (counted from 0), in the record at `line`."""
+
+    system: str | None
+    conversation_id: str
+    turn: int
+    line: int
+    never_replied: bool
+
+
+@dataclass
+class Tally:
+    """How an input was read, and what was left out. It fills as the examples are taken, and is whole after the last.
+
+    `layouts` counts the records of each layout, and `fields` says where each layout's first record had our fields.
+    `left_out` counts by kind, under a noun such as "reasoning block".
+    """
+
+    container: str = ""
+    first_record: Record = field(default_factory=dict)
+    layouts: Counter[str] = field(default_factory=Counter)
+    fields: dict[str, dict[str, str]] = field(default_factory=dict)
+    left_out: Counter[str] = field(default_factory=Counter)
+    unanswered: list[Unanswered] = field(default_factory=list)
+    bad_rows: int = 0
+
+
+@dataclass
+class Reading:
+    """The state of reading one input. Without `lists_unanswered`, memory does not grow with it."""
 
     layouts: Layouts
-    notation: Notation = field(default_factory=Notation)
-    assistant_roles: Sequence[str] = ()
+    decoder: Decoder
+    bad_rows: BadRows
+    tally: Tally
+    lists_unanswered: bool = False
+    _noted: set[str] = field(default_factory=set)
+
+    def note(self, kind: str, message: str) -> None:
+        """Give a notice, once for each `kind`."""
+        if kind not in self._noted:
+            self._noted.add(kind)
+            logger.warning("%s: %s.", self.bad_rows.name, message)
 
 
-@dataclass(frozen=True, slots=True)
-class Details:
+class Row(NamedTuple):
+    """A record in one of the shapes that we read, with its line and the layout that it came in."""
+
+    line: int
+    record: Record
+    layout: Layout
+    is_further_side: bool = False  # another system's reply to the same conversation as the row before
+    trace: str | None = None
+    is_model_call: bool = False
+
+
+class Details(NamedTuple):
     """What a record says besides who said what."""
 
     id: str | int | None = None
@@ -33,40 +84,47 @@ class Details:
     references: tuple[str, ...] = ()
     persona: tuple[str, ...] = ()
     ratings: tuple[float, ...] = ()
-    extra: Mapping[str, object] = field(default_factory=dict)
+    extra: Mapping[str, object] = {}
+    system_prompt: str = ""
+    parent: str | None = None  # empty for a root, and None where there are no links
 
 
-def read_details(record: Record, columns: Columns, notation: Notation) -> Details:
+def read_details(record: Record, columns: Columns, decoder: Decoder) -> Details:
+    notation, has = decoder.notation, columns.by_field
     try:
-        ratings = as_ratings(columns.values(record, "rating"), notation)
+        ratings = as_ratings(columns.values(record, "rating"), notation) if "rating" in has else ()
     except InputError as error:
-        remedy = f"{error.remedy}; if {columns.by_field['rating'][0]!r} holds no ratings, pass --columns rating="
+        remedy = f"{error.remedy}; if {has['rating'][0]!r} holds no ratings, pass --columns rating="
         raise InputError(error.cause, remedy=remedy) from None
+    parent = columns.value(record, "parent")
     return Details(
-        id=as_id(columns.value(record, "id")),
-        conversation_id=as_name(columns.value(record, "conversation_id"), "conversation_id"),
-        system=as_name(columns.value(record, "system"), "system") or None,
-        references=as_texts(columns.values(record, "references"), "reference", notation),
-        persona=as_texts(columns.values(record, "persona"), "persona", notation),
-        ratings=ratings,
-        extra=columns.extra(record),
+        as_id(columns.value(record, "id")) if "id" in has else None,
+        as_name(columns.value(record, "conversation_id"), "conversation_id"),
+        as_name(columns.value(record, "system"), "system") or None,
+        as_texts(columns.values(record, "references"), "reference", notation) if "references" in has else (),
+        as_texts(columns.values(record, "persona"), "persona", notation) if "persona" in has else (),
+        ratings,
+        columns.extra(record),
+        decoder.system_prompt(columns.value(record, "system_prompt")) if "system_prompt" in has else "",
+        as_name(parent, "parent") if "parent" in has and not isinstance(parent, dict | list) else None,
     )
 
 
-def response_example(record: Record, columns: Columns, conventions: Conventions, number: int | None) -> Example:
-    """The example in a record with a response and its history; `number` is its id unless it has one."""
-    details = read_details(record, columns, conventions.notation)
-    stated = columns.values(record, "history")
-    history = as_history(stated, conventions.notation, conventions.assistant_roles)
-    response = as_text(columns.value(record, "response"), "response")
-    return Example(
-        history=history,
-        response=without_speaker_label(response) if any(map(is_transcript, stated)) else response,
-        id=number if details.id is None else details.id,
-        system=details.system,
-        conversation_id=details.conversation_id or ("" if history else id_without_history(details.references, number)),
-        references=details.references,
-        persona=details.persona,
-        ratings=details.ratings,
-        extra=details.extra,
-    )
+def with_prompt_named(record: Record, layout: Layout, reading: Reading) -> Record:
+    """`record`, with its "system" called "system_prompt" if it is one, rather than the name of a system."""
+    system = record.get("system")
+    if not is_filled(system) or "system" in reading.layouts.chosen or "system" in layout.paths or layout.reshape:
+        return record
+    if not isinstance(system, str):
+        is_prompt = is_list(system)
+    elif layout.shape is Shape.CONVERSATION or "instruction" in record:
+        is_prompt = len(system.split()) > 4 or system.endswith((".", "!", "。"))
+    else:  # beside a response, a long name is likelier
+        is_prompt = " " in system and (len(system.split()) > 10 or bool(_ADDRESSES_THE_BOT.match(system)))
+    if not is_prompt:
+        return record
+    return {"system_prompt" if name == "system" else name: value for name, value in record.items()}
+
+
+def joined_prompts(*prompts: str) -> str | None:
+    return "\n".join(dict.fromkeys(filter(None, prompts))) or None

@@ -130,7 +130,7 @@ def _files(source: StrPath | ParallelFiles | list[Example]) -> list[StrPath]:
 def _examples(settings: ScoreSettings) -> Iterable[Example]:
     source = settings.source
     if isinstance(source, ParallelFiles):
-        return read_parallel(source.contexts, source.responses, source.references)
+        return read_parallel(source.contexts, source.responses, source.references, settings.reading)
     return source if isinstance(source, list) else stream_source(source, settings.reading)
 
 
