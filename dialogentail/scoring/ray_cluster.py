@@ -15,7 +15,7 @@ try:
 except ImportError as error:
     raise InputError("--ray needs Ray", remedy="Install it with `pip install 'ray[data]'`") from error
 
-__all__ = ["ray", "ray_cluster"]
+__all__ = ["PRIVATE_NODE", "kept_private", "ray", "ray_cluster"]
 
 _PRIVATE_ENVIRONMENT = {
     # Despite its name this holds on Linux too. Off, Ray listens on loopback alone, and does not look for this
@@ -29,6 +29,16 @@ _PRIVATE_ENVIRONMENT = {
     # The workers do the command's work. At Ray's usual priority they starve on a busy machine.
     "RAY_worker_niceness": "0",
 }
+# Where Ray finds a TPU, it asks Google's metadata address about it.
+PRIVATE_NODE: dict[str, Any] = {"include_dashboard": False, "resources": {"TPU": 0}}
+# These are private names of Ray's, which is why pyproject.toml bounds its version.
+_PATCHES = {
+    # This process read the first of the variables above when it imported Ray.
+    "ray._private.ray_constants.ENABLE_RAY_CLUSTER": False,
+    # With the dashboard and usage statistics both off, Ray still starts their server, whose first act is to ask
+    # three cloud metadata addresses where it runs. No setting stops that, and Ray Data needs nothing from it.
+    "ray._private.node.Node.start_api_server": mock.DEFAULT,
+}
 
 
 @contextmanager
@@ -37,24 +47,30 @@ def ray_cluster(address: str) -> Iterator[None]:
     with ExitStack() as stack:
         if not ray.is_initialized():
             if address == LOCAL_RAY:
-                _keep_private(stack)
+                stack.enter_context(kept_private())
             stack.callback(ray.shutdown)
             _connect(address)
         yield
 
 
-def _keep_private(stack: ExitStack) -> None:
-    stack.enter_context(mock.patch.dict(os.environ, _PRIVATE_ENVIRONMENT))
-    # This process read the first of those variables when it imported Ray.
-    stack.enter_context(mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
-    # With the dashboard and usage statistics both off, Ray still starts their server, whose first act is to ask
-    # three cloud metadata addresses where it runs. No setting stops that, and Ray Data needs nothing from it.
-    stack.enter_context(mock.patch("ray._private.node.Node.start_api_server"))
+@contextmanager
+def kept_private() -> Iterator[None]:
+    """A node that starts inside the block, with the settings `PRIVATE_NODE`, speaks to no address but loopback."""
+    with ExitStack() as stack:
+        stack.enter_context(mock.patch.dict(os.environ, _PRIVATE_ENVIRONMENT))
+        for name, value in _PATCHES.items():
+            try:
+                stack.enter_context(mock.patch(name, value))
+            except (AttributeError, ImportError) as error:
+                raise InputError(
+                    f"Ray {ray.__version__} has no {name}, so it cannot be kept from contacting other addresses",
+                    remedy="Install the Ray that dialogentail's [ray] extra names, or give --ray a cluster's address",
+                ) from error
+        yield
 
 
 def _connect(address: str) -> None:
-    # Where Ray finds a TPU, it asks Google's metadata address about it.
-    local: dict[str, Any] = {"include_dashboard": False, "resources": {"TPU": 0}} if address == LOCAL_RAY else {}
+    local = PRIVATE_NODE if address == LOCAL_RAY else {}
     try:
         ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False, **local)
     except Exception as error:  # Ray reports a node that did not start with a bare Exception

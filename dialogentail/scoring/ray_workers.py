@@ -3,9 +3,10 @@
 import logging
 import math
 import pickle
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -17,6 +18,13 @@ from dialogentail.scoring.ray_cluster import ray, ray_cluster
 from dialogentail.scoring.scorer import Chunk, Scorer
 
 logger = logging.getLogger(__name__)
+
+MAX_ATTEMPTS = 3
+
+
+class Task(NamedTuple):
+    first_row: int
+    chunk: Chunk
 
 
 @dataclass(frozen=True)
@@ -31,25 +39,22 @@ class RayWorkers:
         specs = self._distributed_specs()
         with ray_cluster(self.address):
             # Ray Data takes no generator, so the input waits in the object store, which spills to disk.
-            blocks: list[Any] = [ray.put(_pack(chunk)) for chunk in chunks]
+            blocks: list[Any] = [ray.put(_pack(task)) for task in _tasks(chunks)]
             if not blocks:
                 return
             count, resources = self._share_out(len(blocks))
             _configure_ray_data()
+            signatures = {spec.name: self.scorer.signatures[spec.name] for spec in specs}
             scored = ray.data.from_arrow_refs(blocks).map_batches(
                 ScoringWorker,
-                fn_constructor_args=(
-                    specs,
-                    self.scorer.options,
-                    {s.name: self.scorer.signatures[s.name] for s in specs},
-                ),
+                fn_constructor_args=(specs, self.scorer.options, signatures, _start_counting_attempts()),
                 batch_size=1,  # a row here is a whole chunk
                 batch_format="pyarrow",
                 compute=ray.data.ActorPoolStrategy(size=count, max_tasks_in_flight_per_actor=2),
                 **resources,
             )
             for batch in scored.iter_batches(batch_size=1, batch_format="pyarrow"):
-                yield _unpack(batch)
+                yield _unpack(batch).chunk
 
     def _distributed_specs(self) -> list[MetricSpec]:
         specs = [spec for spec in self.scorer.specs.values() if spec.distributed]
@@ -74,7 +79,10 @@ class RayWorkers:
 
 
 class ScoringWorker:
-    def __init__(self, specs: list[MetricSpec], options: MetricOptions, signatures: Mapping[str, str]) -> None:
+    def __init__(
+        self, specs: list[MetricSpec], options: MetricOptions, signatures: Mapping[str, str], attempts: Any
+    ) -> None:
+        self._attempts = attempts
         self._specs = specs
         self._signatures = signatures
         self._options = options
@@ -83,10 +91,23 @@ class ScoringWorker:
     def __call__(self, batch: pa.Table) -> pa.Table:
         # Handed back as a value: raised, it would reach the user wrapped in Ray's tracebacks.
         try:
+            task = _unpack(batch)
+            self._refuse_if_deadly(task)
             self._scorer = self._scorer or self._build_scorer()
-            return _pack(_unpack(batch).compute(self._scorer.metrics))
+            task.chunk.compute(self._scorer.metrics)
+            return _pack(task)
         except InputError as error:
             return _pack(error)
+
+    def _refuse_if_deadly(self, task: Task) -> None:
+        """Ray hands a dead worker's chunk to the next one for ever, and cannot tell it from the one queued behind."""
+        if ray.get(self._attempts.begin.remote(task.first_row)) > MAX_ATTEMPTS:
+            examples = task.chunk.examples
+            rows = f"rows {task.first_row:,} to {task.first_row + len(examples) - 1:,}"
+            raise InputError(
+                f"a Ray worker died {MAX_ATTEMPTS} times on the chunk of {rows} (from the id {examples[0].id!r})",
+                remedy="If memory ran out, lower --chunk_size or --ray_workers; --chunk_size 1 names the row",
+            )
 
     def _build_scorer(self) -> Scorer:
         scorer = Scorer(self._specs, self._options, cache=False)
@@ -97,6 +118,30 @@ class ScoringWorker:
         return scorer
 
 
+class Attempts:
+    """How often each chunk was begun. It outlives the workers, which cannot report their own death."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[int] = Counter()
+
+    def begin(self, first_row: int) -> int:
+        self._counts[first_row] += 1
+        return self._counts[first_row]
+
+
+def _start_counting_attempts() -> Any:
+    node = ray.get_runtime_context().get_node_id()
+    here = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(node, soft=False)
+    return ray.remote(Attempts).options(num_cpus=0, scheduling_strategy=here).remote()
+
+
+def _tasks(chunks: Iterator[Chunk]) -> Iterator[Task]:
+    first_row = 1
+    for chunk in chunks:
+        yield Task(first_row, chunk)
+        first_row += len(chunk.examples)
+
+
 def _configure_ray_data() -> None:
     context = ray.data.DataContext.get_current()
     context.execution_options.preserve_order = True
@@ -104,12 +149,12 @@ def _configure_ray_data() -> None:
     logging.getLogger("ray.data").setLevel(logging.ERROR)
 
 
-def _pack(value: Chunk | InputError) -> pa.Table:
+def _pack(value: Task | InputError) -> pa.Table:
     return pa.table({"pickled": pa.array([pickle.dumps(value)], pa.large_binary())})
 
 
-def _unpack(batch: pa.Table) -> Chunk:
-    value: Chunk | InputError = pickle.loads(batch["pickled"][0].as_py())
+def _unpack(batch: pa.Table) -> Task:
+    value: Task | InputError = pickle.loads(batch["pickled"][0].as_py())
     if isinstance(value, InputError):
         raise value
     return value

@@ -46,6 +46,14 @@ def test_order_and_values_equal_a_single_process_twice_in_a_row(score, replies, 
         assert there == pytest.approx(here, abs=1e-4)
 
 
+def test_ray_is_not_started_if_it_cannot_be_kept_private(cli, replies, monkeypatch):
+    monkeypatch.delattr("ray._private.node.Node.start_api_server")
+    monkeypatch.setattr(ray, "init", lambda **_: pytest.fail("Ray was started"))
+    outcome = cli("score", replies(["a"]), "--metrics", "length", "--ray")
+    assert outcome.status == 2
+    assert "has no ray._private.node.Node.start_api_server" in outcome.err
+
+
 class TestOnOneCluster:
     @pytest.fixture(scope="class", autouse=True)
     @staticmethod
@@ -74,6 +82,18 @@ class TestOnOneCluster:
         assert [row["length"] for row in rows] == [len(response.split()) or None for response in RESPONSES]
         assert score(replies(RESPONSES)) == rows
         assert computed == []
+
+    def test_a_row_that_kills_every_worker_stops_the_run_and_is_named(self, cli, replies, monkeypatch):
+        class DiesOnPoison(ray_workers.ScoringWorker):
+            def _refuse_if_deadly(self, task):
+                super()._refuse_if_deadly(task)
+                if any(example.response == "poison" for example in task.chunk.examples):
+                    os.kill(os.getpid(), signal.SIGKILL)
+
+        monkeypatch.setattr(ray_workers, "ScoringWorker", DiesOnPoison)
+        outcome = cli("score", replies([*RESPONSES[:9], "poison", *RESPONSES[9:]]), "--metrics", "length", *ON_RAY)
+        assert outcome.status == 2
+        assert "on the chunk of rows 9 to 12 (from the id 8)" in outcome.err
 
     def test_a_worker_with_another_model_is_refused_plainly(self, cli, replies, monkeypatch):
         monkeypatch.setattr(Length, "settings", {"tokens": "only here"})
