@@ -28,6 +28,7 @@ COMMANDS = {
     "train esim": "train ESIM from an AllenNLP config",
     "train judge": "adapt the coherence judge to your own ratings",
     "data": "list or download the public data sets",
+    "models": "list or download the default models, for a machine that will be offline",
     "cache": "inspect or clear the score cache",
     "rouge": "score summaries as ROUGE-1.5.5 does",
     "tac": "read, summarize and score TAC topics",

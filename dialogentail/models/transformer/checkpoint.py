@@ -24,6 +24,7 @@ _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 _BERT_NAMES = re.compile(r"bert-(base|large)-(multilingual-)?(un)?cased")
 # Logs, optimizer states and evaluation results may change without making it another model.
 _MODEL_FILES = ("*config.json", "model*.safetensors", "pytorch_model*.bin", "*token*", "vocab*", "merges*", "*.model")
+TOKENIZER_FILES = (("tokenizer.json",), ("vocab.txt",), ("vocab.json", "merges.txt"), ("spm.model",), ("spiece.model",))
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,16 @@ class Checkpoint:
                 return model_type
         return None
 
+    @property
+    def folder(self) -> Path | None:
+        """Where its files are, if they are all here. A commit never changes, so the hub need not be asked about it."""
+        if not self.revision:
+            return Path(self.source)
+        from huggingface_hub import try_to_load_from_cache
+
+        config = try_to_load_from_cache(self.source, "config.json", cache_dir=self.cache_dir, revision=self.revision)
+        return Path(config).parent if isinstance(config, str) and _is_whole(Path(config).parent) else None
+
 
 def find_checkpoint(name: StrPath, cache_dir: str | None = None) -> Checkpoint:
     """The checkpoint in the folder `name`, or else on the hub as ``owner/model`` or ``owner/model@revision``."""
@@ -74,6 +85,16 @@ def find_checkpoint(name: StrPath, cache_dir: str | None = None) -> Checkpoint:
     if not re.fullmatch(r"[0-9a-f]{40}", revision):
         revision = _config_on_hub(repository, revision, cache_dir).parent.name
     return Checkpoint(repository, revision, cache_dir)
+
+
+def _is_whole(snapshot: Path) -> bool:
+    """An interrupted download leaves some of the files, each of them whole."""
+    weights = [["model.safetensors"], ["pytorch_model.bin"]]
+    weights += [list(read_json(index)["weight_map"].values()) for index in snapshot.glob("*.index.json")]
+    return all(
+        any(all((snapshot / name).is_file() for name in names) for names in choices)
+        for choices in (weights, TOKENIZER_FILES)
+    )
 
 
 def _config_on_hub(repository: str, revision: str, cache_dir: str | None) -> Path:

@@ -71,32 +71,34 @@ def load_for_fine_tuning(checkpoint: Checkpoint) -> Pretrained:
     return _with_tokenizer(model, checkpoint)
 
 
-def _where(checkpoint: Checkpoint) -> dict[str, Any]:
-    return {"revision": checkpoint.revision or "main", "cache_dir": checkpoint.cache_dir, "trust_remote_code": False}
+def _from_pretrained(auto_class: Any, checkpoint: Checkpoint, **settings: Any) -> Any:
+    """Given a hub name, transformers asks the hub about optional files however much is cached. A folder spares that."""
+    source = checkpoint.folder or checkpoint.source
+    where = {"revision": checkpoint.revision or "main", "cache_dir": checkpoint.cache_dir}
+    with loading_quietly(checkpoint):
+        return auto_class.from_pretrained(source, trust_remote_code=False, **where, **settings)
 
 
 def _config(checkpoint: Checkpoint) -> PreTrainedConfig:
-    settings = _settings_of_2019(checkpoint)
-    with loading_quietly(checkpoint):
-        if settings:
-            settings.setdefault("id2label", dict(enumerate(LABELS_OF_2019)))
+    if settings := _settings_of_2019(checkpoint):
+        settings.setdefault("id2label", dict(enumerate(LABELS_OF_2019)))
+        with loading_quietly(checkpoint):
             return transformers.BertConfig(**settings)
-        config: PreTrainedConfig = transformers.AutoConfig.from_pretrained(checkpoint.source, **_where(checkpoint))
+    config: PreTrainedConfig = _from_pretrained(transformers.AutoConfig, checkpoint)
     return config
 
 
 def _network(checkpoint: Checkpoint, auto_class: Any, config: PreTrainedConfig) -> tuple[PreTrainedModel, list[str]]:
     """The network, and the names of the weights that the checkpoint did not supply."""
-    with loading_quietly(checkpoint):
-        model, report = auto_class.from_pretrained(
-            checkpoint.source,
-            config=config,
-            dtype=torch.float32,
-            weights_only=True,
-            output_loading_info=True,
-            ignore_mismatched_sizes=True,
-            **_where(checkpoint),
-        )
+    model, report = _from_pretrained(
+        auto_class,
+        checkpoint,
+        config=config,
+        dtype=torch.float32,
+        weights_only=True,
+        output_loading_info=True,
+        ignore_mismatched_sizes=True,
+    )
     return model, sorted({*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])})
 
 
@@ -139,10 +141,7 @@ def _settings_of_2019(checkpoint: Checkpoint) -> dict[str, Any] | None:
 
 
 def _tokenizer(checkpoint: Checkpoint) -> PreTrainedTokenizerBase:
-    with loading_quietly(checkpoint):
-        tokenizer: PreTrainedTokenizerBase = transformers.AutoTokenizer.from_pretrained(
-            checkpoint.source, **_where(checkpoint)
-        )
+    tokenizer: PreTrainedTokenizerBase = _from_pretrained(transformers.AutoTokenizer, checkpoint)
     return tokenizer
 
 

@@ -1,0 +1,70 @@
+"""The hub models that the metrics load when the user names none, and how to fetch them ahead of time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dialogentail.errors import InputError
+from dialogentail.models.transformer.checkpoint import Checkpoint
+
+_WEIGHTS = "model.safetensors"
+_CONFIG_AND_TOKENIZER = ["config.json", "*token*.json", "vocab.*", "merges.txt", "spm.model"]
+
+
+@dataclass(frozen=True)
+class DefaultModel:
+    checkpoint: Checkpoint
+    megabytes: int
+    terms: str
+    metrics: tuple[str, ...]
+
+    def download(self) -> None:
+        """Fetch it into the hub's cache, unless it is there."""
+        if self.checkpoint.folder:
+            return
+        from huggingface_hub import snapshot_download
+
+        name, revision = self.checkpoint.source, self.checkpoint.revision
+        remedy = "Check the network, and that HF_HUB_OFFLINE is not set"
+        try:
+            # The weights come last, so that a folder which has them has everything.
+            for patterns in (_CONFIG_AND_TOKENIZER, [_WEIGHTS]):
+                snapshot_download(name, revision=revision, allow_patterns=patterns)
+        except Exception as error:  # The client lets through the errors of whichever HTTP library it has.
+            raise InputError(f"cannot be downloaded ({type(error).__name__})", remedy=remedy, path=name) from error
+        if not self.checkpoint.folder:  # With the hub out of reach, the client is content with a part.
+            raise InputError("cannot be downloaded whole", remedy=remedy, path=name)
+
+
+DEFAULT_MODELS = (
+    DefaultModel(
+        Checkpoint("sentence-transformers/all-MiniLM-L12-v2", "a50ef00143b4d5391434df20ae11632588ac25be"),
+        134,
+        "Apache-2.0",
+        ("coherence", "entailment"),
+    ),
+    DefaultModel(
+        Checkpoint("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"),
+        92,
+        "Apache-2.0",
+        ("consistency", "semantic_similarity", "semantic_distance", "average", "greedy", "extrema"),
+    ),
+    DefaultModel(
+        Checkpoint("cross-encoder/nli-deberta-v3-base", "6c749ce3425cd33b46d187e45b92bbf96ee12ec7"),
+        746,
+        "Apache-2.0",
+        ("consistency", "coherence_large"),
+    ),
+    DefaultModel(
+        Checkpoint("FacebookAI/roberta-large", "722cf37b1afa9454edce342e7895e588b6ff1d59"),
+        1424,
+        "MIT",
+        ("coherence_large",),
+    ),
+)
+
+
+def models_for(names: Sequence[str]) -> list[DefaultModel]:
+    """The models that `names` mean, each a metric's or a model's own; all of them for no name."""
+    return [
+        model for model in DEFAULT_MODELS if not names or {model.checkpoint.source, *model.metrics}.intersection(names)
+    ]
