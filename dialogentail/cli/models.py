@@ -28,8 +28,7 @@ def run(args: argparse.Namespace) -> int:
             if name not in METRICS and not models_for([name]):
                 raise InputError(f"there is no metric or model named {name!r}", remedy="See `dialogentail models list`")
         for model in (wanted := models_for(args.names)):
-            model.download()
-            print(f"{model.checkpoint.source}: ready in {model.checkpoint.folder}")
+            print(f"{model.checkpoint.source}: ready in {model.download()}")
         if not wanted:
             print("No model is needed.")
         return 0

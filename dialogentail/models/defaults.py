@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from dialogentail.errors import InputError
 from dialogentail.models.transformer.checkpoint import Checkpoint
 
 _WEIGHTS = "model.safetensors"
+_NEEDED = (_WEIGHTS, "tokenizer.json", "tokenizer_config.json")
 _CONFIG_AND_TOKENIZER = ["config.json", "*token*.json", "vocab.*", "merges.txt", "spm.model"]
 
 
@@ -16,23 +18,29 @@ class DefaultModel:
     megabytes: int
     terms: str
     metrics: tuple[str, ...]
+    is_plain_bert: bool = False  # a BERT or RoBERTa with no head, which `load_backbone` can read by itself
 
-    def download(self) -> None:
-        """Fetch it into the hub's cache, unless it is there."""
-        if self.checkpoint.folder:
-            return
+    def download(self) -> Path:
+        """Its folder in the hub's cache, fetched first if need be."""
+        if folder := self._whole_folder():
+            return folder
         from huggingface_hub import snapshot_download
 
         name, revision = self.checkpoint.source, self.checkpoint.revision
-        remedy = "Check the network, and that HF_HUB_OFFLINE is not set"
+        remedy = "Check the network, and that HF_HUB_OFFLINE is not set; `dialogentail models download` fetches ahead"
         try:
             # The weights come last, so that a folder which has them has everything.
             for patterns in (_CONFIG_AND_TOKENIZER, [_WEIGHTS]):
                 snapshot_download(name, revision=revision, allow_patterns=patterns)
         except Exception as error:  # The client lets through the errors of whichever HTTP library it has.
             raise InputError(f"cannot be downloaded ({type(error).__name__})", remedy=remedy, path=name) from error
-        if not self.checkpoint.folder:  # With the hub out of reach, the client is content with a part.
+        if not (folder := self._whole_folder()):  # With the hub out of reach, the client is content with a part.
             raise InputError("cannot be downloaded whole", remedy=remedy, path=name)
+        return folder
+
+    def _whole_folder(self) -> Path | None:
+        folder = self.checkpoint.folder
+        return folder if folder and all((folder / name).is_file() for name in _NEEDED) else None
 
 
 DEFAULT_MODELS = (
@@ -41,12 +49,14 @@ DEFAULT_MODELS = (
         134,
         "Apache-2.0",
         ("coherence", "entailment"),
+        is_plain_bert=True,
     ),
     DefaultModel(
         Checkpoint("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"),
         92,
         "Apache-2.0",
         ("consistency", "semantic_similarity", "semantic_distance", "average", "greedy", "extrema"),
+        is_plain_bert=True,
     ),
     DefaultModel(
         Checkpoint("cross-encoder/nli-deberta-v3-base", "6c749ce3425cd33b46d187e45b92bbf96ee12ec7"),

@@ -17,10 +17,10 @@ from dialogentail.errors import InputError
 from dialogentail.models.judge.differences import add_differences
 from dialogentail.models.judge.folder import Base, JudgeFolder
 from dialogentail.models.nli import Pair
+from dialogentail.models.transformer.backbone import load_backbone
 from dialogentail.models.transformer.batching import Batch, prepared_ahead
 from dialogentail.models.transformer.checkpoint import find_checkpoint
 from dialogentail.models.transformer.encoder import Encoder
-from dialogentail.models.transformer.loading import load_encoder
 from dialogentail.models.transformer.pairs import PairTokenizer, Tokens, recent_turns
 from dialogentail.text import normalize
 
@@ -31,19 +31,19 @@ MAX_TURNS, MAX_TOKENS, MAX_REPLY_WORDS = 6, 128, 56
 class CrossEncoder(nn.Module):
     """A cross-encoder with a linear head on the first token. The head starts at zero."""
 
-    def __init__(self, base: Base, outputs: int) -> None:
+    def __init__(self, base: Base, outputs: int, *, trainable: bool = True) -> None:
         super().__init__()
-        pretrained = load_encoder(find_checkpoint(base.source))
-        self.encoder: Any = _lowest_layers(pretrained.model, base.layers)
+        backbone = load_backbone(find_checkpoint(base.source), trainable=trainable)
+        self.encoder: Any = _lowest_layers(backbone.model, base.layers)
         self.head = nn.Linear(self.encoder.config.hidden_size, outputs)
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
-        length = min(MAX_TOKENS, pretrained.max_length)
-        self._tokenizer = PairTokenizer(pretrained.tokenizer, length, separator=pretrained.tokenizer.sep_token)
+        length = min(MAX_TOKENS, backbone.max_length)
+        self._tokenizer = PairTokenizer(backbone.tokenizer, length, separator=backbone.separator)
 
     @classmethod
-    def load(cls, folder: JudgeFolder, index: int) -> Self:
-        network = cls(folder.bases[index], len(folder.outputs))
+    def load(cls, folder: JudgeFolder, index: int, *, trainable: bool = True) -> Self:
+        network = cls(folder.bases[index], len(folder.outputs), trainable=trainable)
         try:
             add_differences(network, load_file(folder.weights(index)))
         except (OSError, SafetensorError, ValueError, RuntimeError) as error:
@@ -79,7 +79,7 @@ class Ensemble:
 
     def __init__(self, folder: JudgeFolder, device: str = "auto", fast: bool = False) -> None:
         self._outputs = folder.outputs
-        self._networks = [CrossEncoder.load(folder, index) for index in range(len(folder.bases))]
+        self._networks = [CrossEncoder.load(folder, index, trainable=False) for index in range(len(folder.bases))]
         self._encoders = [Encoder(network.encoder, device, fast) for network in self._networks]
 
     def coherence(self, pairs: Sequence[Pair]) -> tuple[np.ndarray, list[bool]]:

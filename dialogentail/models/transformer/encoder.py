@@ -5,12 +5,11 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import cached_property, partial
 from itertools import groupby
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import torch
 from torch.nn.attention import sdpa_kernel
-from transformers import PreTrainedConfig, PreTrainedModel
 
 from dialogentail.errors import InputError
 from dialogentail.models.device import ATTENTION_KERNELS, pick_device
@@ -18,6 +17,9 @@ from dialogentail.models.transformer.batching import Batch, batches
 from dialogentail.models.transformer.checkpoint import SENSITIVE_TO_PADDING
 from dialogentail.models.transformer.packed import PackedEncoder, can_pack, fast_dtype
 from dialogentail.models.transformer.pairs import Tokens
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedConfig, PreTrainedModel
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +35,7 @@ class Encoder:
     Each distinct sequence is computed once, in batches of similar length.
     """
 
-    def __init__(self, model: PreTrainedModel, device: str = "auto", fast: bool = False) -> None:
+    def __init__(self, model: "PreTrainedModel", device: str = "auto", fast: bool = False) -> None:
         self._device = pick_device(device)
         self._model: Any = model.eval().requires_grad_(False)
         self._model.to(self._device)
@@ -148,7 +150,7 @@ def _dtype_for_any_architecture(dtype: torch.dtype, device: torch.device) -> tor
     return dtype if dtype == torch.bfloat16 else torch.float32
 
 
-def _calibration_sample(any_input: Tokens, config: PreTrainedConfig) -> list[Tokens]:
+def _calibration_sample(any_input: Tokens, config: "PreTrainedConfig") -> list[Tokens]:
     """Common words at random, between the special tokens that every input starts and ends with.
 
     The user's own rows would do as well, but each score would then depend on which rows came first.

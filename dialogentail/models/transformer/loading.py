@@ -116,7 +116,7 @@ def _with_tokenizer(model: PreTrainedModel, checkpoint: Checkpoint, fallback: st
         default = _BERT_BY_VOCABULARY_SIZE.get(model.config.vocab_size, "bert-base-uncased")
         tokenizer = _tokenizer_of_2019(checkpoint, fallback or default)
     else:
-        tokenizer = _tokenizer(checkpoint)
+        tokenizer = load_tokenizer(checkpoint)
     rows = model.get_input_embeddings().get_parameter("weight").shape[0]
     if not len(tokenizer.all_special_ids) < tokenizer.vocab_size <= rows:
         raise InputError(
@@ -140,14 +140,14 @@ def _settings_of_2019(checkpoint: Checkpoint) -> dict[str, Any] | None:
     return settings
 
 
-def _tokenizer(checkpoint: Checkpoint) -> PreTrainedTokenizerBase:
+def load_tokenizer(checkpoint: Checkpoint) -> PreTrainedTokenizerBase:
     tokenizer: PreTrainedTokenizerBase = _from_pretrained(transformers.AutoTokenizer, checkpoint)
     return tokenizer
 
 
 def _tokenizer_of_2019(checkpoint: Checkpoint, fallback: str) -> PreTrainedTokenizerBase:
     if not any(Path(checkpoint.source, file).is_file() for file in ("vocab.txt", "tokenizer.json")):
-        return _tokenizer(find_checkpoint(fallback, checkpoint.cache_dir))
+        return load_tokenizer(find_checkpoint(fallback, checkpoint.cache_dir))
     with loading_quietly(checkpoint):
         tokenizer: PreTrainedTokenizerBase = transformers.BertTokenizer.from_pretrained(checkpoint.source)
         # A vocab.txt does not say whether it is cased, but its words do.

@@ -5,18 +5,20 @@ The lower precisions of ``--fast`` are stand-ins for the linear layers.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 import torch.nn.functional as F
-from transformers import PreTrainedModel
 
 from dialogentail.models.transformer.batching import Batch
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
 
 Linear = Callable[[torch.Tensor], torch.Tensor]
 
 
-def can_pack(model: PreTrainedModel) -> bool:
+def can_pack(model: "PreTrainedModel") -> bool:
     config = model.config
     return config.model_type in {"bert", "camembert", "roberta", "xlm-roberta"} and not config.is_decoder
 
@@ -27,10 +29,10 @@ class PackedEncoder:
     The linear layers that see every token multiply in `dtype`. Residuals and layer norms stay in float32.
     """
 
-    def __init__(self, model: PreTrainedModel, dtype: torch.dtype) -> None:
+    def __init__(self, model: "PreTrainedModel", dtype: torch.dtype) -> None:
         base: Any = model.base_model
         self._embeddings = base.embeddings
-        self._layers = [_Layer(layer, dtype) for layer in base.encoder.layer]
+        self._layers = [_Layer(layer, model.config.num_attention_heads, dtype) for layer in base.encoder.layer]
 
     def token_states(self, batch: Batch) -> torch.Tensor:
         """(tokens, hidden)"""
@@ -48,10 +50,10 @@ class PackedEncoder:
 
 
 class _Layer:
-    def __init__(self, layer: Any, dtype: torch.dtype) -> None:
+    def __init__(self, layer: Any, heads: int, dtype: torch.dtype) -> None:
         self._layer = layer
         attention = layer.attention.self
-        self._heads = attention.num_attention_heads
+        self._heads = heads
         three = attention.query, attention.key, attention.value
         self._project = make_linear(torch.cat([m.weight for m in three]), torch.cat([m.bias for m in three]), dtype)
         self._exact_dense = layer.attention.output.dense, layer.intermediate.dense, layer.output.dense

@@ -1,8 +1,15 @@
 """Turns a history and a reply into token ids that fit a model."""
 
 import copy
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from tokenizers import Tokenizer
+from tokenizers.normalizers import BertNormalizer
+from tokenizers.pre_tokenizers import BertPreTokenizer, ByteLevel
 
 from dialogentail.errors import InputError
 from dialogentail.models.nli import Pair
@@ -10,12 +17,18 @@ from dialogentail.models.nli import Pair
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
+AnyTokenizer: TypeAlias = "Tokenizer | PreTrainedTokenizerBase"
+Ids = tuple[int, ...]
+
+_END_OF_WORD = re.compile(r"(?<=\S)(?= )")
+_MOST_KNOWN_CHARACTERS = 1_000_000
+
 
 class Tokens(NamedTuple):
     """One input of a network, special tokens included."""
 
-    ids: tuple[int, ...]
-    type_ids: tuple[int, ...]
+    ids: Ids
+    type_ids: Ids
     truncated: bool = False
 
 
@@ -38,24 +51,80 @@ def recent_turns(turns: Sequence[str], max_words: int) -> tuple[tuple[str, ...],
     return tuple(reversed(kept)), False
 
 
-class PairTokenizer:
-    """Encodes pairs as the tokenizer would, but tokenizes each distinct text once and cuts the oldest history first."""
+class TextTokenizer:
+    """The ids of texts, without special tokens.
 
-    def __init__(self, tokenizer: "PreTrainedTokenizerBase", max_length: int, separator: str = " ") -> None:
-        self._tokenizer = tokenizer
-        self._separator = separator
+    Where no token can reach across a space, each distinct word is tokenized once and then looked up. A chat's turns,
+    which come again in the history of every later reply, then cost next to nothing.
+    """
+
+    def __init__(self, tokenizer: AnyTokenizer) -> None:
+        self._tokenizer: Any = tokenizer
         # The Rust tokenizer is several times quicker when called directly, and lets other threads run meanwhile.
-        self._backend = copy.deepcopy(getattr(tokenizer, "backend_tokenizer", None))
+        self._backend: Tokenizer | None
+        if isinstance(tokenizer, Tokenizer):
+            self._backend = tokenizer
+        elif backend := copy.deepcopy(getattr(tokenizer, "backend_tokenizer", None)):
+            backend.encode_special_tokens = tokenizer.split_special_tokens
+            self._backend = backend
+        else:
+            self._backend = None
         if self._backend:
             self._backend.no_padding()
             self._backend.no_truncation()
-            self._backend.encode_special_tokens = tokenizer.split_special_tokens
+        self._split = _word_splitter(self._backend) if self._backend else None
+        self._known: dict[str, Ids] = {}
+        self._known_characters = 0
+
+    def __call__(self, texts: Sequence[str]) -> list[Ids]:
+        if not self._split:
+            return self._encode(texts)
+        if self._known_characters > _MOST_KNOWN_CHARACTERS:
+            self._known, self._known_characters = {}, 0
+        known, words = self._known, list(map(self._split, texts))
+        new = list(set(chain.from_iterable(words)).difference(known))
+        known.update(zip(new, self._encode(new), strict=True))
+        self._known_characters += sum(map(len, new))
+        return [tuple(chain.from_iterable(map(known.__getitem__, text))) for text in words]
+
+    def sample(self, text: str, second: str | None = None) -> tuple[Tokens, list[int]]:
+        """One text or a pair as the model takes it, and the places of the tokens that are not special."""
+        if isinstance(self._tokenizer, Tokenizer):
+            encoding = self._tokenizer.encode(text, second)
+            ids, types, special = encoding.ids, encoding.type_ids, encoding.special_tokens_mask
+        else:
+            fields = self._tokenizer(text, second, return_special_tokens_mask=True)
+            ids, special = fields["input_ids"], fields["special_tokens_mask"]
+            types = fields.get("token_type_ids", [0] * len(ids))
+        return Tokens(tuple(ids), tuple(types)), [index for index, is_special in enumerate(special) if not is_special]
+
+    def _encode(self, texts: Sequence[str]) -> list[Ids]:
+        if self._backend:
+            return [tuple(each.ids) for each in self._backend.encode_batch_fast(list(texts), add_special_tokens=False)]
+        return [tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False)) for text in texts]
+
+
+def _word_splitter(backend: Tokenizer) -> Callable[[str], list[str]] | None:
+    """How to cut a text so that the pieces' tokens are the whole's; None unless that is known to be safe."""
+    if any(token.rstrip or " " in token.content for token in backend.get_added_tokens_decoder().values()):
+        return None
+    match backend.normalizer, backend.pre_tokenizer:
+        case None | BertNormalizer(), BertPreTokenizer():
+            return partial(str.split, sep=" ")
+        case None, ByteLevel(add_prefix_space=False, use_regex=True):
+            return _END_OF_WORD.split  # the space belongs to the next word
+    return None
+
+
+class PairTokenizer:
+    """Encodes pairs as the tokenizer would, but cuts the oldest history first."""
+
+    def __init__(self, tokenizer: AnyTokenizer, max_length: int, separator: str = " ") -> None:
+        self._tokenize = TextTokenizer(tokenizer)
+        self._separator = separator
 
         # One sample shows where this model puts its special tokens, and which segment ids it expects.
-        sample = tokenizer("a", "a", return_special_tokens_mask=True)
-        ids = tuple(sample["input_ids"])
-        types = tuple(sample.get("token_type_ids", [0] * len(ids)))
-        text = [index for index, special in enumerate(sample["special_tokens_mask"]) if not special]
+        (ids, types, _), text = self._tokenize.sample("a", "a")
         first, second = text[: len(text) // 2], text[len(text) // 2 :]
         gaps = slice(first[0]), slice(first[-1] + 1, second[0]), slice(second[-1] + 1, None)
         self._special = [Tokens(ids[gap], types[gap]) for gap in gaps]
@@ -73,18 +142,11 @@ class PairTokenizer:
         # Every word is at least one token, so words beyond the room could never be read.
         histories = [self._separator.join(recent_turns(turns, self._room + 1)[0]) for turns, _ in pairs]
         replies = [reply for _, reply in pairs]
-        ids = self._tokenize({*histories, *replies})
+        distinct = list({*histories, *replies})
+        ids = dict(zip(distinct, self._tokenize(distinct), strict=True))
         return [self._join(ids[history], ids[reply]) for history, reply in zip(histories, replies, strict=True)]
 
-    def _tokenize(self, distinct: Iterable[str]) -> dict[str, tuple[int, ...]]:
-        texts = list(distinct)
-        if self._backend:
-            rows = [encoding.ids for encoding in self._backend.encode_batch_fast(texts, add_special_tokens=False)]
-        else:
-            rows = [self._tokenizer.encode(text, add_special_tokens=False, verbose=False) for text in texts]
-        return dict(zip(texts, map(tuple, rows), strict=True))
-
-    def _join(self, history: tuple[int, ...], reply: tuple[int, ...]) -> Tokens:
+    def _join(self, history: Ids, reply: Ids) -> Tokens:
         truncated = len(history) + len(reply) > self._room
         if truncated:
             # A reply that leaves no room at all has to give way, or it would be judged against nothing.
