@@ -82,7 +82,7 @@ class Members:
         return tuple(text.replace("\r\n", "\n").removesuffix("\n").split("\n"))
 
 
-def find_archive(name: StrPath) -> Path:
+def _find_archive(name: StrPath) -> Path:
     """An archive, its unpacked folder or, given the folder that training wrote, the archive in it."""
     path = Path(name).expanduser()
     if not path.exists():
@@ -91,7 +91,7 @@ def find_archive(name: StrPath) -> Path:
 
 
 @contextmanager
-def read_members(path: Path) -> Iterator[Members]:
+def _read_members(path: Path) -> Iterator[Members]:
     if path.is_dir():
         found = (file for pattern in NEEDED for file in path.glob(pattern) if file.is_file())
         yield Members(path, {file.relative_to(path).as_posix(): file for file in found})
@@ -119,8 +119,8 @@ class Archive:
 @contextmanager
 def open_archive(name: StrPath, elmo_options: StrPath | None = None) -> Iterator[Archive]:
     """Read all but the weights, whose file lasts for the block."""
-    path = find_archive(name)
-    with read_members(path) as members:
+    path = _find_archive(name)
+    with _read_members(path) as members:
         config = _config(members)
         vocabulary, weights_file = _vocabulary(members, config), members.file(WEIGHTS_FILE)
         yield Archive(path, config, vocabulary, _elmo_options(members, config, elmo_options), weights_file)
@@ -128,7 +128,7 @@ def open_archive(name: StrPath, elmo_options: StrPath | None = None) -> Iterator
 
 def archive_identity(name: StrPath, elmo_options: StrPath | None = None) -> str:
     """The archive's name, with a hash of all that decides its scores: ELMo options kept outside it too."""
-    path = find_archive(name)
+    path = _find_archive(name)
     identity = identify(path, NEEDED)
     named = _remembered_outside_options(path, identity)
     return f"{identity}+{fingerprint(_find_options(path, named, elmo_options))}" if named else identity
@@ -208,7 +208,7 @@ def _outside_options(members: Members, config: EsimConfig) -> str | None:
 @cache
 def _remembered_outside_options(path: Path, identity: str) -> str | None:
     """Unpacking a full-size archive takes seconds, so it is done once for each `identity`."""
-    with read_members(path) as members:
+    with _read_members(path) as members:
         return _outside_options(members, _config(members))
 
 
@@ -220,7 +220,7 @@ def _find_options(archive: Path, named: str, given: StrPath | None) -> Path:
     place = Path(os.path.abspath(archive))  # noqa: PTH100 - resolve would follow a link away from its neighbours
     cause, remedy = f"does not hold its ELMo options, and {named} was not found", "Name that file with --elmo_options"
     try:
-        file = locate_moved(named, [place, *place.parents[:2]])
+        file = _locate_moved(named, [place, *place.parents[:2]])
     except InputError as error:
         raise InputError(f"{cause} ({error.cause})", remedy=remedy, path=archive) from error
     if file is None:
@@ -239,7 +239,7 @@ def locate(location: str, folders: Sequence[Path] = ()) -> Path | None:
     return _fetch_public(location) if file is None and location in MANIFEST else file
 
 
-def locate_moved(location: str, folders: Sequence[Path]) -> Path | None:
+def _locate_moved(location: str, folders: Sequence[Path]) -> Path | None:
     """As `locate`, but before any download try each tail of `location`, down to its last part, under `folders`."""
     parts = PurePosixPath(location.replace("\\", "/").lstrip("/")).parts
     tails = [folder.joinpath(*parts[start:]) for start in range(len(parts)) for folder in folders]

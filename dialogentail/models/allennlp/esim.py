@@ -208,7 +208,7 @@ def _pad(vectors: Tensor, mask: Tensor) -> Tensor:
     return vectors.new_zeros(*mask.shape, vectors.shape[-1]).index_put_((mask,), vectors)
 
 
-def load_weights(network: nn.Module, file: Path, *, shown_as: StrPath) -> None:
+def _load_weights(network: nn.Module, file: Path, *, shown_as: StrPath) -> None:
     """Give a network made on the meta device the weights in `file`, all of which must fit."""
     weights = _read_tensors(file, shown_as)
     expected = {name: tuple(weight.shape) for name, weight in network.state_dict().items()}
@@ -261,7 +261,7 @@ class EsimClassifier:
             with torch.device("meta"):
                 bilm = BiLm(opened.elmo_options) if opened.elmo_options else None
                 network = Esim(opened.config, opened.vocabulary, bilm)
-            load_weights(network, opened.weights_file, shown_as=opened.path / WEIGHTS_FILE)
+            _load_weights(network, opened.weights_file, shown_as=opened.path / WEIGHTS_FILE)
         self._network = network.requires_grad_(False).eval().to(place)
 
     def predict(self, pairs: Sequence[Pair]) -> np.ndarray:

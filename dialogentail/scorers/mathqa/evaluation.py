@@ -28,23 +28,23 @@ class Question(NamedTuple):
     tags: list[str]
 
 
-def source_name(source: Source) -> str | None:
+def _source_name(source: Source) -> str | None:
     return display_name(source) if isinstance(source, str | os.PathLike) else None
 
 
-def read_gold(source: Source) -> list[Question]:
+def _read_gold(source: Source) -> list[Question]:
     questions = _read(source, lambda record: Question(_id(record), _string(record, "answer"), _tags(record)))
     if not questions:
-        raise InputError("the gold list has no question", remedy="Name the gold first", path=source_name(source))
+        raise InputError("the gold list has no question", remedy="Name the gold first", path=_source_name(source))
     return questions
 
 
-def read_submission(source: Source, *, official: bool) -> list[tuple[int, str]]:
+def _read_submission(source: Source, *, official: bool) -> list[tuple[int, str]]:
     return _read(source, lambda record: (_id(record), _response(record, official)))
 
 
 def _read(source: Source, convert: Callable[[Record], _Item]) -> list[_Item]:
-    path = source_name(source)
+    path = _source_name(source)
     records = read_json(source) if isinstance(source, str | os.PathLike) else source
     if not isinstance(records, list | tuple) and records != {}:  # the official program takes {} for no answers
         raise InputError("is not a list of records", remedy='Write [{"id": 10001, "answer": "C"}, ...]', path=path)
@@ -151,7 +151,7 @@ def is_correct(gold: str, candidate: str, *, official: bool = False) -> bool:
 
 def evaluate(gold: Source, submission: Source, *, official: bool = False) -> Results:
     """Score a submission; each argument is a JSON file or a list of its records."""
-    questions, submitted = read_gold(gold), read_submission(submission, official=official)
+    questions, submitted = _read_gold(gold), _read_submission(submission, official=official)
     answers = dict(submitted)
     verdicts = {}
     for subset in _PREFIXES:
@@ -159,8 +159,8 @@ def evaluate(gold: Source, submission: Source, *, official: bool = False) -> Res
         keys = {question.id: question.answer for question in questions if subset == "all" or subset in question.tags}
         if official and not keys:
             cause = f"no question has the tag {subset!r}, which crashes the official program"
-            raise InputError(cause, remedy="Leave out --official", path=source_name(gold))
-        with located(source_name(gold)):
+            raise InputError(cause, remedy="Leave out --official", path=_source_name(gold))
+        with located(_source_name(gold)):
             verdicts[subset] = {number: _verdict(key, answers.get(number), official) for number, key in keys.items()}
     _warn_of_slips(questions, submitted)
     counts = {subset: Counts(**Counter(by_question.values())) for subset, by_question in verdicts.items()}

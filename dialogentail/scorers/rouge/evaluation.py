@@ -26,7 +26,7 @@ class Estimate(NamedTuple):
     high: float
 
 
-def estimate_columns(rows: Sequence[Sequence[float]], resamples: int, confidence: float) -> list[Estimate]:
+def _estimate_columns(rows: Sequence[Sequence[float]], resamples: int, confidence: float) -> list[Estimate]:
     """An estimate for each column, from resamples of the rows.
 
     The script's seeds are fixed and its sums run in a set order, so both are kept, to the last digit.
@@ -135,7 +135,7 @@ def _read(path: str, scorer: Scorer) -> Text:
 
 def _summarize(scores: dict[str, dict[str, Score]], settings: Settings) -> dict[str, MetricResult]:
     rows = [list(chain.from_iterable(scores[topic].values())) for topic in sorted(scores)]
-    estimates = iter(estimate_columns(rows, settings.resamples, settings.confidence))
+    estimates = iter(_estimate_columns(rows, settings.resamples, settings.confidence))
     topics = sorted(scores, key=_report_order)
     return {
         measure: MetricResult(recall, precision, f, {topic: scores[topic][measure] for topic in topics})

@@ -27,12 +27,12 @@ RUN_ID = re.compile(r"[\w-]+")
 _SUMMARY_NAME = re.compile(rf"([A-Za-z]+[0-9]+-[AB]\.M\.{WORD_LIMIT}\.[A-Z])\.({RUN_ID.pattern})")
 
 
-def summary_prefix(topic_id: str) -> str:
+def _summary_prefix(topic_id: str) -> str:
     """The name of a topic's summaries without their author, which is also the topic's ID in the ROUGE config."""
     return f"{topic_id[:-1]}-A.M.{WORD_LIMIT}.{topic_id[-1]}"
 
 
-def list_summaries(folder: Path) -> dict[str, dict[str, str]]:
+def _list_summaries(folder: Path) -> dict[str, dict[str, str]]:
     """The file names in a folder, by prefix and author."""
     if not folder.is_dir():
         raise InputError("is not a folder", remedy="Name the folder that holds the summaries", path=folder)
@@ -128,7 +128,7 @@ def run(
     output, models = _absolute(output_dir), _absolute(models)
     if output == models:
         raise InputError("holds the model summaries", remedy="Write the run to another folder", path=output_dir)
-    by_prefix = {summary_prefix(topic["id"]): topic for topic in topics}
+    by_prefix = {_summary_prefix(topic["id"]): topic for topic in topics}
     # Summarizing may take hours, so the models and the word lists are looked for first.
     config_text = _config({prefix: {run_id: f"{prefix}.{run_id}"} for prefix in by_prefix}, output, models)
     settings = replace(TAC_SETTINGS, data_dir=data_dir)
@@ -149,7 +149,7 @@ def run(
 def make_config(summaries: StrPath, models: StrPath, *, run_id: str | None = None) -> str:
     """The ROUGE config for one run in the folder `summaries`, or for all of its runs."""
     folder = _absolute(summaries)
-    peers = list_summaries(folder)
+    peers = _list_summaries(folder)
     if run_id is not None:
         peers = {prefix: {run_id: files[run_id]} for prefix, files in peers.items() if run_id in files}
         if not peers:
@@ -158,7 +158,7 @@ def make_config(summaries: StrPath, models: StrPath, *, run_id: str | None = Non
 
 
 def _config(peers: Mapping[str, dict[str, str]], peer_root: Path, model_root: Path) -> str:
-    models = list_summaries(model_root)
+    models = _list_summaries(model_root)
     scored = sorted(peers.keys() & models.keys())
     if not scored:
         remedy = f"It has {min(models)} and the like: check the year"

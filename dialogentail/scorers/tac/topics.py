@@ -36,11 +36,11 @@ class Document(TypedDict):
     contents: str  # the paragraphs, with a blank line between them
 
 
-def is_document_id(name: str) -> bool:
+def _is_document_id(name: str) -> bool:
     return bool(_AQUAINT_ID.fullmatch(name) or _AQUAINT_2_ID.fullmatch(name))
 
 
-def read_documents(ids: Iterable[str], aquaint: StrPath | None, aquaint2: StrPath | None) -> dict[str, Document]:
+def _read_documents(ids: Iterable[str], aquaint: StrPath | None, aquaint2: StrPath | None) -> dict[str, Document]:
     """The documents by ID. Each file is opened once, and read only as far as its last wanted document."""
     ids_by_file = defaultdict(set)
     for name in ids:
@@ -134,7 +134,7 @@ def read_topics(path: StrPath, *, aquaint: StrPath | None = None, aquaint2: StrP
     root = read_xml(path)
     elements = _topic_elements(root)
     listed = {name: _document_ids(element) for name, element in elements.items()}
-    documents = read_documents((name for names in listed.values() for name in names), aquaint, aquaint2)
+    documents = _read_documents((name for names in listed.values() for name in names), aquaint, aquaint2)
     topics = [
         Topic(
             id=name,
@@ -168,7 +168,7 @@ def _document_ids(topic: Element) -> list[str]:
     names = []
     for element in topic.findall("docsetA/doc"):
         name = required_attribute(element, "id").strip()
-        if not is_document_id(name):
+        if not _is_document_id(name):
             remedy = "Write it like APW19990306.0412 or APW_ENG_20050203.0518"
             raise element_error(element, f"{name!r} is not the ID of an AQUAINT or AQUAINT-2 document", remedy)
         names.append(name)

@@ -54,7 +54,7 @@ def _from_conll(passage: Passage, rows: list[_Row]) -> Passage:
         if head not in heads:
             raise row.error(f"the head is {head!r}", f"Column 7 takes 0 or a position up to {len(passage.tokens)}")
         arcs.append(_arc(row, heads[head], int(position), label))
-    add_units(passage, arcs)
+    _add_units(passage, arcs)
     return passage
 
 
@@ -73,7 +73,7 @@ def _from_sdp(passage: Passage, rows: list[_Row]) -> Passage:
         labelled = [(head, label) for head, label in zip(predicates, labels, strict=True) if label != "_"]
         labelled.sort(key=lambda arc: arc[1].endswith("*"))
         arcs += [_arc(row, head, position, label) for head, label in labelled]
-    add_units(passage, arcs)
+    _add_units(passage, arcs)
     return passage
 
 
@@ -112,7 +112,7 @@ def _blocks(path: Path, min_columns: int) -> Iterator[tuple[Passage, list[_Row]]
             passage_id = ""
 
 
-def add_units(passage: Passage, arcs: Sequence[Arc]) -> None:
+def _add_units(passage: Passage, arcs: Sequence[Arc]) -> None:
     """Give units to a passage that has only tokens. A token's first arc is primary, and its others are remote.
 
     The arcs do not say what a head is within its unit, so that is guessed.

@@ -51,7 +51,7 @@ def _is_primary(candidate: Candidate) -> bool:
     return not candidate.edge.remote and _has_words(candidate.edge)
 
 
-def is_remote(candidate: Candidate) -> bool:
+def _is_remote(candidate: Candidate) -> bool:
     return candidate.edge.remote and _has_words(candidate.edge)
 
 
@@ -89,7 +89,7 @@ class Construction:
 
 CONSTRUCTIONS = {
     "primary": Construction("Regular edges", _is_primary),
-    "remote": Construction("Remote edges", is_remote),
+    "remote": Construction("Remote edges", _is_remote),
     "implicit": Construction("Implicit edges", _is_implicit),
     "mwe": Construction("Multi-word expressions", _is_multiword),
     "main_rel": Construction("Main relations", _is_main_relation),
@@ -157,7 +157,7 @@ def by_category(guessed: list[Candidate], ref: list[Candidate], categories: Labe
 def _category_rows(candidates: list[Candidate], categories: LabelsByKey) -> defaultdict[str, LabelsByKey]:
     rows: defaultdict[str, LabelsByKey] = defaultdict(dict)
     for candidate in candidates:
-        if is_remote(candidate):
+        if _is_remote(candidate):
             continue
         keys = {label: candidate.key for label in categories.get(candidate.key, ()) if label != "U"}
         # The official row U looks up positions with punctuation among keys without, so it finds only empty units.

@@ -53,7 +53,7 @@ def fine_tune(
     texts = [source.read() for source in (training, validation) if source]
     base = find_checkpoint(settings.model, options.cache_dir)
     pretrained = classifier_to_train(base, settings.seed)
-    max_length = usable_length(pretrained, settings.max_seq_length)
+    max_length = _usable_length(pretrained, settings.max_seq_length)
     sample = training_sample(texts[0])
     pairs = _tokenize(texts.pop(0), training, pretrained, max_length)
     held_out = _tokenize(texts.pop(), validation, pretrained, max_length) if validation else None
@@ -119,8 +119,8 @@ def evaluate(
         raise InputError("there is no model to evaluate", remedy=remedy, path=output_dir)
     trained_with = OutputFolder(Path(name)).record().get("recipe", {})
     texts = validation.read()
-    pretrained = classifier_to_evaluate(find_checkpoint(name, options.cache_dir), tokenizer)
-    max_length = usable_length(pretrained, max_length or trained_with.get("max_seq_length", Settings.max_seq_length))
+    pretrained = _classifier_to_evaluate(find_checkpoint(name, options.cache_dir), tokenizer)
+    max_length = _usable_length(pretrained, max_length or trained_with.get("max_seq_length", Settings.max_seq_length))
     pairs = _tokenize(texts, validation, pretrained, max_length)
     accelerator.prepare_model(pretrained.model, evaluation_mode=True)
     figures = _validate(pretrained, pairs, options.eval_batch_size, accelerator)
@@ -224,7 +224,7 @@ def classifier_to_train(checkpoint: Checkpoint, seed: int) -> Pretrained:
     return pretrained
 
 
-def classifier_to_evaluate(checkpoint: Checkpoint, fallback_tokenizer: str | None) -> Pretrained:
+def _classifier_to_evaluate(checkpoint: Checkpoint, fallback_tokenizer: str | None) -> Pretrained:
     pretrained = load_classifier(checkpoint, fallback_tokenizer=fallback_tokenizer)
     try:
         _sort_outputs(pretrained.model, checkpoint)
@@ -234,7 +234,7 @@ def classifier_to_evaluate(checkpoint: Checkpoint, fallback_tokenizer: str | Non
     return pretrained
 
 
-def usable_length(pretrained: Pretrained, wanted: int) -> int:
+def _usable_length(pretrained: Pretrained, wanted: int) -> int:
     if wanted > pretrained.max_length:
         logger.info("The model reads at most %d tokens, not the %d asked for.", pretrained.max_length, wanted)
     return min(wanted, pretrained.max_length)
