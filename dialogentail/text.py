@@ -3,22 +3,24 @@
 import re
 import unicodedata
 from functools import cache
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from spacy.tokenizer import Tokenizer
 
 _PLAIN_PUNCTUATION = str.maketrans({"’": "'", "‘": "'", "`": "'", "“": '"', "”": '"', "–": "-", "—": "-", "。": "."})
-_SPLIT_NEGATION = re.compile(r"(?<=\w) n ?' ?t\b")
+# Patterns open with a character and only then look behind it, which lets `re` skip ahead several times as fast.
+_SPLIT_NEGATION = re.compile(r" n(?<=\w..) ?' ?t\b")
 _SPLIT_CLITIC = re.compile(r"(?<=\w) ?' ?(s|t|m|d|ll|re|ve)\b")
-_SPLIT_COMPOUND = re.compile(r"\b(?:can not|gon na|wan na|got ta)\b")
+_SPLIT_COMPOUND = re.compile(r" (?:not(?<=\bcan not)|na(?<=\b(?:gon|wan) na)|ta(?<=\bgot ta))\b")
 _PIECE = re.compile(r"\w+(?:'\w+)*|\S")
 _SPACE_BEFORE_CLOSER = re.compile(r" (?=[.,!?;:%)\]])")
-_SPACE_AFTER_OPENER = re.compile(r"(?<=[(\[$#@]) ")
-_SPACED_JOINER = re.compile(r"(?<=\w) ([-/]) (?=\w)")
-_SPLIT_NUMBER = re.compile(r"(?<=\d[.,:]) (?=\d)")
+_SPACE_AFTER_OPENER = re.compile(r"([(\[$#@]) ")
+_SPACED_JOINER = re.compile(r" ([-/]) (?<=\w...)(?=\w)")
+_SPLIT_NUMBER = re.compile(r"([.,:]) (?<=\d..)(?=\d)")
 _SPACED_QUOTATION = re.compile(r'" ([^"]*?) ?"')
-_NEEDS_CAPITAL = re.compile(r"(?:^|(?<=[.!?] ))[a-z]|\bi\b|\b[md](?=(?:r|s|rs)\.)")
+_NEEDS_CAPITAL = re.compile(r"[.!?imd](?:(?<=[.!?]) [a-z]|(?<=\bi)\b|(?<=\b[md])(?=(?:r|s|rs)\.))")
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])(?<!\bMr\.)(?<!\bMs\.)(?<!\bDr\.)(?<!\bMrs\.) ")
 
 _IRREGULAR_CONTRACTIONS = {"won't": "will not", "can't": "can not", "cannot": "can not", "let's": "let us"}
@@ -52,10 +54,12 @@ def normalize(text: str) -> str:
     "Well, I don't know. I'll ask!"
     """
     text = " ".join(_PIECE.findall(_join_contractions(text)))
-    text = _SPACE_AFTER_OPENER.sub("", _SPACE_BEFORE_CLOSER.sub("", text))
-    text = _SPLIT_NUMBER.sub("", _SPACED_JOINER.sub(r"\1", text))
-    text = _SPACED_QUOTATION.sub(r'"\1"', text)
-    return _NEEDS_CAPITAL.sub(lambda match: match[0].upper(), text)
+    text = _SPACE_AFTER_OPENER.sub(itemgetter(1), _SPACE_BEFORE_CLOSER.sub("", text))
+    text = _SPLIT_NUMBER.sub(itemgetter(1), _SPACED_JOINER.sub(itemgetter(1), text))
+    if '"' in text:
+        text = _SPACED_QUOTATION.sub(r'"\1"', text)
+    # The first word is capitalized as if a sentence had ended before it.
+    return _NEEDS_CAPITAL.sub(lambda match: match[0].upper(), f". {text}")[2:]
 
 
 def sentences(text: str) -> list[str]:
@@ -69,6 +73,8 @@ def expand_contractions(text: str) -> str:
 
 
 def _join_contractions(text: str) -> str:
-    text = " ".join(unicodedata.normalize("NFKC", text).lower().translate(_PLAIN_PUNCTUATION).split())
-    text = _SPLIT_CLITIC.sub(r"'\1", _SPLIT_NEGATION.sub("n't", text))
+    text = unicodedata.normalize("NFKC", text).lower()
+    text = " ".join((text.replace("`", "'") if text.isascii() else text.translate(_PLAIN_PUNCTUATION)).split())
+    if " '" in text or "' " in text or " n'" in text:
+        text = _SPLIT_CLITIC.sub(r"'\1", _SPLIT_NEGATION.sub("n't", text))
     return _SPLIT_COMPOUND.sub(lambda match: match[0].replace(" ", ""), text)
