@@ -3,25 +3,44 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from dialogentail.errors import InputError
+from dialogentail.errors import GateError, InputError
 from dialogentail.version import __version__
 
 if TYPE_CHECKING:
-    from dialogentail.api import Scores, score, score_batch
+    from dialogentail.api import benchmark, compare, evaluate, score, score_batch
+    from dialogentail.api.results import Benchmark, Comparison, Evaluation, Scores
+    from dialogentail.api.rewards import reward
     from dialogentail.formats.convai import ConvAIReader
     from dialogentail.formats.score_files import read_scores
     from dialogentail.formats.swag import SwagReader
 
-__all__ = ["ConvAIReader", "InputError", "Scores", "SwagReader", "__version__", "read_scores", "score", "score_batch"]
+__all__ = [
+    "Benchmark",
+    "Comparison",
+    "ConvAIReader",
+    "Evaluation",
+    "GateError",
+    "InputError",
+    "Scores",
+    "SwagReader",
+    "__version__",
+    "benchmark",
+    "compare",
+    "evaluate",
+    "read_scores",
+    "reward",
+    "score",
+    "score_batch",
+]
 
 # Names load on first use, so that importing the package costs milliseconds.
 _HOMES = {
-    "ConvAIReader": "formats.convai",
-    "Scores": "api",
-    "SwagReader": "formats.swag",
+    **dict.fromkeys(["benchmark", "compare", "evaluate", "score", "score_batch"], "api"),
+    **dict.fromkeys(["Benchmark", "Comparison", "Evaluation", "Scores"], "api.results"),
+    "reward": "api.rewards",
     "read_scores": "formats.score_files",
-    "score": "api",
-    "score_batch": "api",
+    "ConvAIReader": "formats.convai",
+    "SwagReader": "formats.swag",
 }
 _PUBLIC_MODULES = ("coherence", "semantic_distance", "semantic_similarity", "testing", "visualize")
 

@@ -1,7 +1,9 @@
-"""The error that users see."""
+"""The errors that users see."""
 
 import os
+from collections.abc import Sequence
 from types import TracebackType
+from typing import Any
 
 
 class InputError(ValueError):
@@ -31,6 +33,17 @@ class InputError(ValueError):
             place = f"{self.path}:{self.line}: " if self.path else f"line {self.line}: "
         sentences = [part.rstrip(".") for part in (self.cause, self.remedy) if part]
         return place + ". ".join(sentences) + "."
+
+
+class GateError(AssertionError):
+    """From Python, what the command's exit status 1 is. `result` is what the call would have returned."""
+
+    def __init__(self, failures: Sequence[str], result: Any = None) -> None:
+        super().__init__(failures)
+        self.failures, self.result = list(failures), result
+
+    def __str__(self) -> str:
+        return "\n".join(self.failures)
 
 
 class located:  # noqa: N801 (used like contextlib.suppress)

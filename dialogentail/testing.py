@@ -5,7 +5,9 @@ from typing import Any
 
 from dialogentail.api import History, score
 from dialogentail.jobs.score import check_minimum
-from dialogentail.metrics import find_metric
+from dialogentail.metrics import choose_metrics
+from dialogentail.metrics.base import MetricOptions
+from dialogentail.metrics.functions import MetricChoice, with_functions
 
 __all__ = ["assert_coherent"]
 
@@ -15,7 +17,7 @@ def assert_coherent(
     reply: str,
     *,
     threshold: float = 0.5,
-    metric: str = "coherence",
+    metric: MetricChoice = "coherence",
     references: str | Sequence[str] = (),
     persona: str | Sequence[str] = (),
     **options: Any,
@@ -25,14 +27,15 @@ def assert_coherent(
     The other arguments are those of `dialogentail.score`, and the model stays loaded from test to test.
     """
     __tracebackhide__ = True  # pytest then points at the caller's line
-    check_minimum(find_metric(metric), threshold)
+    (spec,) = choose_metrics(with_functions([metric]), MetricOptions())
+    check_minimum(spec, threshold)
     scores = score(history, reply, metrics=[metric], references=references, persona=persona, **options)
-    value = scores[metric]
+    name, value = spec.name, scores[spec.name]
     if value is not None and value >= threshold:
         return
-    finding = f"{metric} could not score the reply" if value is None else f"{metric} {value:.3f} is under {threshold:g}"
+    finding = f"{name} could not score the reply" if value is None else f"{name} {value:.3f} is under {threshold:g}"
     lines = [finding, *(f"  last turn: {turn!r}" for turn in ([history] if isinstance(history, str) else history[-1:]))]
     lines.append(f"  reply:     {reply!r}")
     if contradicted := scores.get("consistency_turn"):
         lines.append(f"  contradicts: {contradicted!r}")
-    raise AssertionError("\n".join([*lines, f"  signature: {scores.signatures[metric]}"]))
+    raise AssertionError("\n".join([*lines, f"  signature: {scores.signatures[name]}"]))

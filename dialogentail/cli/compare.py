@@ -36,7 +36,12 @@ def settings(args: argparse.Namespace) -> "CompareSettings":
     from dialogentail.jobs.compare import CompareSettings
 
     return CompareSettings(
-        sources=args.files, baseline=args.baseline, worst=args.worst, report=args.report, **job_settings(args)
+        sources=args.files,
+        baseline=args.baseline,
+        fail_on_regression=args.fail_on_regression,
+        worst=args.worst,
+        report=args.report,
+        **job_settings(args),
     )
 
 

@@ -5,9 +5,10 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from dialogentail.cli.input_flags import read_options
-from dialogentail.cli.parser import comma_separated, non_negative_int, positive_int
+from dialogentail.cli.parser import comma_separated, non_negative_int, positive_float, positive_int
 from dialogentail.metrics import METRICS
 from dialogentail.metrics.base import MetricOptions
+from dialogentail.models.llm import CONCURRENCY, KEY_VARIABLE, TIMEOUT_SECONDS
 from dialogentail.stats import RESAMPLES, SEED
 
 if TYPE_CHECKING:
@@ -42,6 +43,15 @@ def add_metric_flags(parser: argparse.ArgumentParser, *, default_metrics: str) -
     add("--fast", action="store_true", help="lower precision: quicker, with slightly different scores")
     add("--no_cache", action="store_true", help="neither read nor write the score cache")
 
+    add = parser.add_argument_group(
+        f"llm_judge (it sends the conversations, and any {KEY_VARIABLE}, to the URL)"
+    ).add_argument
+    add("--llm_url", metavar="URL", help="an OpenAI-compatible endpoint, such as http://localhost:8000/v1")
+    add("--llm_model", metavar="NAME", help="the model, as the endpoint calls it")
+    add("--llm_prompt", metavar="FILE", help="your own rubric, in plain words")
+    add("--llm_concurrency", type=positive_int, metavar="N", help=f"requests at a time (default: {CONCURRENCY})")
+    add("--llm_timeout", type=positive_float, metavar="SECONDS", help=f"for one request (default: {TIMEOUT_SECONDS:g})")
+
 
 def add_statistics_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("intervals and printing").add_argument
@@ -53,14 +63,18 @@ def add_statistics_flags(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print JSON in place of the tables")
 
 
+def metric_options(args: argparse.Namespace) -> MetricOptions:
+    given = {field.name: getattr(args, field.name) for field in fields(MetricOptions)}
+    return MetricOptions(**{name: value for name, value in given.items() if value is not None})
+
+
 def job_settings(args: argparse.Namespace) -> dict[str, Any]:
     """The fields of `JobSettings` that these flags and the input flags give."""
     from dialogentail.metrics.functions import with_functions
 
-    given = {field.name: getattr(args, field.name) for field in fields(MetricOptions)}
     return {
         "metrics": with_functions(args.metrics or ()),
-        "options": MetricOptions(**{name: value for name, value in given.items() if value is not None}),
+        "options": metric_options(args),
         "reading": read_options(args),
         "cache": not args.no_cache,
         **{name: getattr(args, name) for name in ("chunk_size", "resamples", "seed") if name in args},

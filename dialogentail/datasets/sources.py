@@ -1,4 +1,4 @@
-"""What users type for their data: the name of a set, an address or a path."""
+"""What users give for their data: the name of a set, an address, a path, or from Python the rows themselves."""
 
 import difflib
 import logging
@@ -21,8 +21,9 @@ from dialogentail.datasets.rated import (
 from dialogentail.datasets.rated.paper import paper_judgments, paper_responses
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError, located
-from dialogentail.formats.examples import ReadOptions, Tally, read_examples
+from dialogentail.formats.examples import ReadOptions, Tally, read_examples, read_records
 from dialogentail.formats.files import StrPath, display_name
+from dialogentail.formats.in_memory import InMemory, Source
 from dialogentail.formats.judgments import join_judgments
 from dialogentail.formats.score_files.cells import MODEL_LABELLED, MODEL_LABELLED_RATING
 from dialogentail.formats.values import Notation, as_ratings
@@ -38,7 +39,7 @@ _RATING_MEANS = {
 }
 
 
-def load_source(source: StrPath, options: ReadOptions, judgments: StrPath | None = None) -> RatedSet:
+def load_source(source: Source, options: ReadOptions, judgments: StrPath | None = None) -> RatedSet:
     """The examples that `source` means, for work that takes a rating to be of its own reply.
 
     `judgments`, a path, an address or a paper set's name, replaces the ratings. A name wins over a file of the same
@@ -51,9 +52,9 @@ def load_source(source: StrPath, options: ReadOptions, judgments: StrPath | None
     return data
 
 
-def load_rated_sources(names: Sequence[str], options: ReadOptions, aspect: str | None = None) -> list[RatedSet]:
+def load_rated_sources(names: Sequence[Source], options: ReadOptions, aspect: str | None = None) -> list[RatedSet]:
     """Sets of any kind, groups of them, files and addresses. In a user's file, `aspect` names the rating's column."""
-    sources = expand_set_names(names)
+    sources = [each for name in names for each in (expand_set_names([name]) if isinstance(name, str) else [name])]
     if aspect:
         sources = _rated_for(aspect, sources, asked_for=names)
         if "rating" in options.columns and not any(map(_named_set, sources)):
@@ -63,24 +64,24 @@ def load_rated_sources(names: Sequence[str], options: ReadOptions, aspect: str |
         data = _load(source, own_options, aspect=aspect)
         if not any(example.ratings for example in data.examples):
             remedy = "Add a rating column, or name it: --columns rating=NAME"
-            raise InputError("has no ratings", remedy=remedy, path=source)
+            raise InputError("has no ratings", remedy=remedy, path=str(source))
         if data.name in sets:
-            raise InputError(f"is the second set called {data.name!r}", remedy="Rename one", path=source)
+            raise InputError(f"is the second set called {data.name!r}", remedy="Rename one", path=str(source))
         sets[data.name] = data
     return list(sets.values())
 
 
-def stream_source(source: StrPath, options: ReadOptions, tally: Tally | None = None) -> Iterator[Example]:
+def stream_source(source: Source, options: ReadOptions, tally: Tally | None = None) -> Iterator[Example]:
     """The examples of a set, or of a file of any size, one at a time."""
     if not _named_set(source := _locate(source)):
-        return _stream_file(source, options, tally)
+        return _stream_own(source, options, tally)
     data = _load(source, options)
     if not data.rates_replies:
         logger.info("In %s, %s. `dialogentail benchmark` judges metrics by that.", data.name, _RATING_MEANS[data.kind])
     return iter(examples_to_score(data))
 
 
-def options_by_source(sources: Sequence[str], options: ReadOptions) -> dict[str, ReadOptions]:
+def options_by_source(sources: Sequence[Source], options: ReadOptions) -> dict[Source, ReadOptions]:
     """A reading flag goes to the sources that can heed it. If none can, all keep it, and so refuse it."""
     heeded = {source: _heeded_options(source) for source in sources}
     by_any = frozenset[str]().union(*heeded.values())
@@ -105,17 +106,21 @@ def examples_to_score(data: RatedSet) -> list[Example]:
     return list(map(_marked, data.examples)) if data.model_labelled else data.examples
 
 
-def _read_set(path: StrPath, options: ReadOptions) -> RatedSet:
-    examples = list(_stream_file(path, options))
+def _read_set(source: Source, options: ReadOptions) -> RatedSet:
+    examples = list(_stream_own(source, options))
     if not any(example.extra.get(MODEL_LABELLED) for example in examples):
-        return RatedSet(_stem(path), examples)
-    return RatedSet(_stem(path), list(map(_unmarked, examples)), model_labelled=True)
+        return RatedSet(_stem(source), examples)
+    return RatedSet(_stem(source), list(map(_unmarked, examples)), model_labelled=True)
 
 
-def _stream_file(path: StrPath, options: ReadOptions, tally: Tally | None = None) -> Iterator[Example]:
-    for example in read_examples(path, options, tally):
+def _stream_own(source: Source, options: ReadOptions, tally: Tally | None = None) -> Iterator[Example]:
+    if isinstance(source, InMemory):
+        examples = read_records(source.records(options.columns), options, tally, name=source.name)
+    else:
+        examples = read_examples(source, options, tally)
+    for example in examples:
         if not example.ratings and example.extra.get(MODEL_LABELLED_RATING) is not None:
-            with located(display_name(path)):
+            with located(display_name(str(source))):
                 ratings = as_ratings([example.extra[MODEL_LABELLED_RATING]], Notation(decimal_comma=True))
             example = _marked(replace(example, ratings=ratings))
         yield example
@@ -137,7 +142,7 @@ def _judgments_path(judgments: StrPath) -> StrPath:
 
 
 def _load(
-    source: StrPath, options: ReadOptions, *, judgments: StrPath | None = None, aspect: str | None = None
+    source: Source, options: ReadOptions, *, judgments: StrPath | None = None, aspect: str | None = None
 ) -> RatedSet:
     source = _locate(source)
     if not (name := _named_set(source)):
@@ -150,15 +155,19 @@ def _load(
             data = RatedSet(name, list(read_examples(paper_responses(name), options)))
             judgments = judgments or name
         else:
-            data = load_rated(name, aspect) if source == name else read_copy(name, Path(source).expanduser(), aspect)
+            data = (
+                load_rated(name, aspect) if source == name else read_copy(name, Path(str(source)).expanduser(), aspect)
+            )
     if judgments is None:
         return data
     rated, scale = next(iter(RATED_SETS[str(judgments)].aspects.items())) if judgments in _PAPER_SETS else (None, None)
     return RatedSet(data.name, join_judgments(data.examples, _judgments_path(judgments)), scale, aspect=rated)
 
 
-def _locate(source: StrPath) -> StrPath:
-    """A set's name, or a path that exists."""
+def _locate(source: Source) -> Source:
+    """A set's name, a path that exists, or rows."""
+    if isinstance(source, InMemory):
+        return source
     if is_url(str(source)):
         return fetch_url(str(source))
     if source in RATED_SETS or source == "-" or Path(source).expanduser().exists():
@@ -172,22 +181,22 @@ def _locate(source: StrPath) -> StrPath:
     raise InputError("no such file or named set", remedy=f"{remedy} the path, or `dialogentail data list`", path=source)
 
 
-def _named_set(source: StrPath) -> str | None:
+def _named_set(source: Source) -> str | None:
     """The set that we know `source` to be, by its name or by its content."""
     if isinstance(source, str) and source in RATED_SETS:
         return source
-    return None if is_url(str(source)) else set_of_copy(Path(source).expanduser())
+    return None if isinstance(source, InMemory) or is_url(str(source)) else set_of_copy(Path(source).expanduser())
 
 
-def _heeded_options(source: StrPath) -> frozenset[str]:
+def _heeded_options(source: Source) -> frozenset[str]:
     if source in _PAPER_SETS:
         return _ALWAYS_HEEDED | {"generator_types"}
     return _ALWAYS_HEEDED if _named_set(source) else frozenset(_NO_OPTIONS)
 
 
-def _rated_for(aspect: str, sources: Sequence[str], asked_for: Collection[str]) -> list[str]:
+def _rated_for(aspect: str, sources: Sequence[Source], asked_for: Collection[Source]) -> list[Source]:
     """A group gives those of its sets that rate `aspect`. A set that is named stays, to be refused if it does not."""
-    rated = {name: list(map(aspect_name, RATED_SETS[name].aspects)) for name in sources if name not in asked_for}
+    rated = {str(s): list(map(aspect_name, RATED_SETS[str(s)].aspects)) for s in sources if s not in asked_for}
     lacking = [name for name, aspects in rated.items() if aspect_name(aspect) not in aspects]
     if len(lacking) == len(sources):
         choices = dict.fromkeys(each for aspects in rated.values() for each in aspects)
@@ -197,5 +206,5 @@ def _rated_for(aspect: str, sources: Sequence[str], asked_for: Collection[str]) 
     return [source for source in sources if source not in lacking]
 
 
-def _stem(path: StrPath) -> str:
-    return Path(display_name(path).removesuffix(".gz")).stem
+def _stem(source: Source) -> str:
+    return source.name if isinstance(source, InMemory) else Path(display_name(source).removesuffix(".gz")).stem

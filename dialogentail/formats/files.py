@@ -26,6 +26,7 @@ from dialogentail.errors import InputError
 logger = logging.getLogger(__name__)
 
 StrPath = str | os.PathLike[str]
+UNNAMED_ROWS = "rows"  # what rows in memory are called, where they are the only source
 
 # Limits are far above real use, so that only a damaged or hostile file meets them.
 MAX_LINE_LENGTH = 10_000_000  # characters in a line, a table cell or a JSON record
@@ -188,7 +189,8 @@ class BadRows:
 
     def report(self, error: InputError, line: int) -> None:
         """Raise `error` with its place filled in or, when skipping, list it."""
-        path, at = (f"row {line}", None) if self.in_memory else (self.name, line)
+        row = f"{self.name}, row {line}".removeprefix(f"{UNNAMED_ROWS}, ")
+        path, at = (row, None) if self.in_memory else (self.name, line)
         if not self.skip:
             remedy = ". ".join(filter(None, (error.remedy, self.advice)))
             raise InputError(error.cause, remedy=remedy, path=path, line=at) from None

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from dialogentail.formats.examples import ReadOptions
 from dialogentail.formats.files import StrPath
+from dialogentail.formats.in_memory import InMemory, Source
 from dialogentail.formats.outputs import guard_outputs
 from dialogentail.metrics import MetricSpec
 from dialogentail.metrics.base import MetricOptions
@@ -34,10 +35,11 @@ class JobSettings:
     def scorer(self, specs: Iterable[MetricSpec]) -> Scorer:
         return Scorer(specs, self.options, cache=self.cache, keep_loaded=self.keep_loaded, chunk_size=self.chunk_size)
 
-    def guard(self, *outputs: StrPath | None, scores: StrPath | None = None, inputs: Iterable[StrPath | None]) -> None:
+    def guard(self, *outputs: StrPath | None, scores: StrPath | None = None, inputs: Iterable[Source | None]) -> None:
         """`guard_outputs`, with the files that the options name among the inputs."""
         named = [value for value in astuple(self.options) if isinstance(value, str)]
-        guard_outputs(*outputs, scores=scores, inputs=[*inputs, *named])
+        files = [source for source in inputs if not isinstance(source, InMemory)]
+        guard_outputs(*outputs, scores=scores, inputs=[*files, *named])
 
 
 class Result(Protocol):

@@ -1,7 +1,7 @@
 """What a metric is, the settings that metrics share, and the parts of a history that they score against."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 from dialogentail.dialogue import Example
@@ -23,6 +23,11 @@ class MetricOptions:
     coherence_model: str | None = None
     consistency_model: str | None = None
     consistency_turns: int = 20
+    llm_url: str | None = field(default=None, repr=False)  # it may hold a password
+    llm_model: str | None = None
+    llm_prompt: str | None = None
+    llm_concurrency: int | None = None
+    llm_timeout: float | None = None
     last_turns: int = 0
     max_length: int | None = None
     device: str = "auto"

@@ -48,11 +48,17 @@ _STYLE: dict[Any, Any] = {
 _METADATA: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
+class _ShownFigure(Figure):
+    def _repr_png_(self) -> bytes:
+        """A notebook shows a plain figure only once pyplot has been used."""
+        return render(self, "png")
+
+
 @contextmanager
 def canvas(width: float = 3.4, height: float = 2.5) -> Iterator[tuple[Figure, Axes]]:
     """A figure (in inches) to draw on inside the block. It leaves pyplot and the caller's settings alone."""
     with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(width, height), layout="constrained")
+        figure = _ShownFigure(figsize=(width, height), layout="constrained")
         yield figure, figure.add_subplot()
 
 

@@ -1,5 +1,6 @@
 """Titled tables and sentences, for a terminal, a Markdown page or a paper."""
 
+import html
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -57,6 +58,26 @@ def _section(section: str | Table, style: str | None) -> str:
 
 def _prose(text: str, style: str | None) -> str:
     return f"% {printable(text)}" if style == "latex" else printable(text)
+
+
+def format_html(sections: Iterable[str | Table]) -> str:
+    """For a notebook. The classes stop it from typesetting what stands between a user's dollar signs."""
+    parts = []
+    for section in sections:
+        if isinstance(section, str):
+            parts.append(f"<p>{_html_text(section)}</p>")
+            continue
+        parts.append(f"<p><b>{_html_text(section.title)}</b></p>")
+        if section.rows:
+            head = "".join(f"<th>{_html_text(header)}</th>" for header in section.headers)
+            rows = ("".join(f"<td>{_html_text(cell)}</td>" for cell in row) for row in section.rows)
+            parts.append(f"<table><thead><tr>{head}</tr></thead><tr>{'</tr><tr>'.join(rows)}</tr></table>")
+        parts += [f"<p><small>{_html_text(line)}</small></p>" for line in section.note.splitlines()]
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _html_text(value: object) -> str:
+    return html.escape(format_cell(value))
 
 
 def format_table(rows: Iterable[Sequence[object]], headers: Sequence[str]) -> str:

@@ -5,7 +5,7 @@ import math
 import pickle
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -45,9 +45,10 @@ class RayWorkers:
             count, resources = self._share_out(len(blocks))
             _configure_ray_data()
             signatures = {spec.name: self.scorer.signatures[spec.name] for spec in specs}
+            options = replace(self.scorer.options, llm_url=None)  # it may hold a password
             scored = ray.data.from_arrow_refs(blocks).map_batches(
                 ScoringWorker,
-                fn_constructor_args=(specs, self.scorer.options, signatures, _start_counting_attempts()),
+                fn_constructor_args=(specs, options, signatures, _start_counting_attempts()),
                 batch_size=1,  # a row here is a whole chunk
                 batch_format="pyarrow",
                 compute=ray.data.ActorPoolStrategy(size=count, max_tasks_in_flight_per_actor=2),

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from dialogentail.dialogue import Example, Turn
 from dialogentail.errors import InputError, located
 from dialogentail.formats.files import StrPath, display_name
+from dialogentail.formats.in_memory import Source
 from dialogentail.formats.score_files.cells import FORMAT_COLUMN, Record, is_signature
 from dialogentail.formats.score_files.reading import as_score, read_records
 from dialogentail.formats.score_files.writing import write_records
@@ -52,7 +53,7 @@ class ScoreTable:
         return cls(_records(scored, specs), specs, scorer.signatures, scorer.columns)
 
     @classmethod
-    def read(cls, path: StrPath) -> Self:
+    def read(cls, path: Source) -> Self:
         rows, signatures = read_records(path)
         return cls(rows, map(column_spec, signatures), signatures).load()
 

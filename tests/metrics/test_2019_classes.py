@@ -57,3 +57,16 @@ def test_coherence_rows_hold_the_labels_of_the_entailment_metric(request, score,
     ]
     rows = coherence.compute_metric_for_file(response_file, ["A", "B"])
     assert [row["context_label"] is None for row in rows] == [False, False, True, False, False, False]
+
+
+def test_batch_size_bounds_what_the_model_gets_at_once(tiny_nli, response_file, monkeypatch):
+    from dialogentail.models.transformer.batching import Batch
+
+    sizes, make = [], Batch.of
+    monkeypatch.setattr(Batch, "of", lambda sequences, *rest: sizes.append(len(sequences)) or make(sequences, *rest))
+    rows, largest = [], []
+    for batch_size in (1, 2, 64):
+        rows.append(BertCoherence(tiny_nli, batch_size=batch_size).compute_metric_for_file(response_file, ["A", "B"]))
+        largest.append(max(sizes))
+    assert largest == [1, 2, 9]
+    assert rows[0] == rows[1] == rows[2]

@@ -29,7 +29,15 @@ from dialogentail.formats.examples.fields import Reading, Row, Tally
 from dialogentail.formats.examples.layouts import FORMATS, LAYOUTS, Layout, Layouts, Shape, listing, no_such_column
 from dialogentail.formats.examples.responses import response_examples
 from dialogentail.formats.examples.turn_tables import turn_table_examples
-from dialogentail.formats.files import BadRows, StrPath, decoded, display_name, numbered_lines, open_binary
+from dialogentail.formats.files import (
+    UNNAMED_ROWS,
+    BadRows,
+    StrPath,
+    decoded,
+    display_name,
+    numbered_lines,
+    open_binary,
+)
 from dialogentail.formats.json_files import MAX_JSON_DEPTH
 from dialogentail.formats.messages import Decoder
 from dialogentail.formats.records import holds_records, open_records, seems_to_hold_records
@@ -102,7 +110,7 @@ def read_examples(
 
 
 def read_records(
-    rows: Iterable[object], options: ReadOptions = DEFAULT_OPTIONS, tally: Tally | None = None
+    rows: Iterable[object], options: ReadOptions = DEFAULT_OPTIONS, tally: Tally | None = None, name: str = UNNAMED_ROWS
 ) -> Iterator[Example]:
     """The examples in records that are in memory already: mappings or lists of messages, in any layout.
 
@@ -111,7 +119,7 @@ def read_records(
     for flag in ("generator_types", "sheet", "encoding"):
         if getattr(options, flag):
             raise InputError(f"{flag} applies to files only", remedy="Leave it out")
-    bad_rows = BadRows("the rows", options.skip_bad_rows, in_memory=True)
+    bad_rows = BadRows(name, options.skip_bad_rows, in_memory=True)
     reading = _reading(Layouts(options.columns, options.format), Notation(), bad_rows, options, tally)
     return _examples(enumerate(rows), None, reading, "")
 
@@ -310,8 +318,12 @@ def _as_record(item: Any, reading: Reading) -> Record:
     if isinstance(item, list):
         return {"messages": item}
     if not isinstance(item, dict):
-        kind = "a mapping" if reading.bad_rows.in_memory else "a JSON object"
-        raise InputError(f"{reprlib.repr(item)} is not {kind}", remedy='Write {"history": [...], "response": "..."}')
+        if reading.bad_rows.in_memory:
+            remedy = "Give a (history, response) pair, a mapping, or a list of messages"
+            raise InputError(f"is a {type(item).__name__}", remedy=remedy)
+        raise InputError(
+            f"{reprlib.repr(item)} is not a JSON object", remedy='Write {"history": [...], "response": "..."}'
+        )
     return reading.layouts.unflattened(item)
 
 

@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from dialogentail.errors import InputError, located
-from dialogentail.formats.files import BadRows, StrPath, display_name, open_binary
+from dialogentail.formats.files import StrPath, display_name
+from dialogentail.formats.in_memory import Source, open_source
 from dialogentail.formats.json_files import parse_json
-from dialogentail.formats.records import open_records
 from dialogentail.formats.score_files.cells import (
     FORMAT,
     FORMAT_COLUMN,
@@ -43,18 +43,18 @@ def read_scores(path: StrPath) -> "pd.DataFrame":
     return table
 
 
-def read_records(path: StrPath) -> tuple[list[Record], dict[str, str]]:
+def read_records(path: Source) -> tuple[list[Record], dict[str, str]]:
     """The rows of a score file, and each metric's signature."""
     signatures: dict[str, str] = {}
     rows = []
     with _open(path) as (items, notation):
         for line, item in items:
-            with located(display_name(path), line):
+            with located(display_name(str(path)), line):
                 rows.append(_row(item, notation, signatures))
     return rows, signatures
 
 
-def first_record(path: StrPath) -> Record:
+def first_record(path: Source) -> Record:
     """The first row of a table or of JSON records; empty if the file holds neither."""
     with suppress(InputError), _open(path) as (items, _):
         _, item = next(items, (0, None))
@@ -73,8 +73,8 @@ def as_score(cell: object, column: str, notation: Notation) -> float | None:
 
 
 @contextmanager
-def _open(path: StrPath) -> Iterator[tuple[Iterator[tuple[int, object]], Notation]]:
-    with open_binary(path) as stream, open_records(stream, BadRows(display_name(path)), _is_header) as records:
+def _open(path: Source) -> Iterator[tuple[Iterator[tuple[int, object]], Notation]]:
+    with open_source(path, _is_header) as records:
         if (table := records.table) is None:
             yield records.items, Notation()
         else:

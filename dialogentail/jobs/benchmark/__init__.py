@@ -11,6 +11,7 @@ from dialogentail.datasets.sources import examples_to_score, load_rated_sources
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
 from dialogentail.formats.files import StrPath
+from dialogentail.formats.in_memory import Source
 from dialogentail.formats.score_files.cells import Record
 from dialogentail.jobs import JobSettings
 from dialogentail.jobs.benchmark.outside import scores_in_file, scores_in_rows
@@ -38,8 +39,8 @@ class BenchmarkSettings(JobSettings):
     `correlation` is Spearman's unless given. A reply is bad, for the threshold, if it is rated `bad_at` or lower.
     """
 
-    sets: Sequence[str] = ()
-    scores_file: StrPath | None = None
+    sets: Sequence[Source] = ()
+    scores_file: Source | None = None
     score_columns: Sequence[str] = ()
     aspect: str | None = None
     correlation: str | None = None

@@ -9,8 +9,8 @@ import numpy as np
 from dialogentail.datasets.rated import RATED_SETS, RatedSet
 from dialogentail.errors import InputError, located
 from dialogentail.formats.columns import plain_name
-from dialogentail.formats.files import BadRows, StrPath, display_name, open_binary
-from dialogentail.formats.records import open_records
+from dialogentail.formats.files import display_name
+from dialogentail.formats.in_memory import Source, open_source
 from dialogentail.formats.values import Notation, as_id, as_name, as_ratings
 from dialogentail.stats.bootstrap import Floats
 
@@ -28,9 +28,9 @@ def scores_in_rows(data: RatedSet, columns: Sequence[str]) -> dict[str, Floats]:
         return {c: np.array([_number(e.extra.get(c), c, notation) for e in data.examples]) for c in columns}
 
 
-def scores_in_file(path: StrPath, columns: Sequence[str], sets: Sequence[RatedSet]) -> list[dict[str, Floats]]:
+def scores_in_file(path: Source, columns: Sequence[str], sets: Sequence[RatedSet]) -> list[dict[str, Floats]]:
     """For each set, `columns` (by default the only one) joined to its rows by set and id. Other sets are ignored."""
-    name = display_name(path)
+    name = display_name(str(path))
     records, notation = _read(path)
     present = list(dict.fromkeys(key for _, record in records for key in record if key not in _KEYS))
     if not columns and len(present) != 1:
@@ -56,9 +56,9 @@ def scores_in_file(path: StrPath, columns: Sequence[str], sets: Sequence[RatedSe
     return [dict(zip(columns, _in_order(found, data, ignored, name).T, strict=True)) for data in sets]
 
 
-def _read(path: StrPath) -> tuple[list[tuple[int, dict[str, Any]]], Notation]:
-    name, rows = display_name(path), []
-    with open_binary(path) as stream, open_records(stream, BadRows(name), _is_header) as records:
+def _read(path: Source) -> tuple[list[tuple[int, dict[str, Any]]], Notation]:
+    name, rows = display_name(str(path)), []
+    with open_source(path, _is_header) as records:
         for line, item in records.items:
             if not isinstance(item, dict):
                 remedy = 'Write each as {"set": ..., "id": ..., "my_metric": ...}'

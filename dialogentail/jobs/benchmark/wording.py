@@ -48,6 +48,12 @@ def tables(benchmark: Benchmark) -> list[Table]:
     return found
 
 
+def measure_name(board: Board, benchmark: Benchmark) -> str:
+    source = "the" if board.mean.model_labelled else "human"
+    aspect = f" for {benchmark.aspect}" if benchmark.aspect else ""
+    return f"{_NAMES[board.statistic]}{_ON[board.unit]} against {source} ratings{aspect}"
+
+
 def _figures(board: Board, benchmark: Benchmark) -> Table:
     standings = _standings(board)
     published = list(dict.fromkeys(metric for standing in standings.values() for metric in standing.published))
@@ -72,9 +78,7 @@ def _figures(board: Board, benchmark: Benchmark) -> Table:
         notes.append(f"{', '.join(published)}: as published by Yeh, Eskenazi and Mehri (2021).")
     if board.mean.model_labelled:
         notes.append("Model-labelled ratings show the tool at work, and are no evidence of quality.")
-    source = "the" if board.mean.model_labelled else "human"
-    aspect = f" for {benchmark.aspect}" if benchmark.aspect else ""
-    title = f"{_NAMES[board.statistic]}{_ON[board.unit]} against {source} ratings{aspect} [95% interval]"
+    title = f"{measure_name(board, benchmark)} [95% interval]"
     return Table(title, ["set", "n", *board.mean.metrics, *published], rows, "\n".join(notes))
 
 

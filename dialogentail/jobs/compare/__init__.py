@@ -7,6 +7,7 @@ from typing import Any
 
 from dialogentail.errors import InputError
 from dialogentail.formats.files import StrPath
+from dialogentail.formats.in_memory import Source
 from dialogentail.jobs import JobSettings
 from dialogentail.jobs.compare.results import Comparison, measure
 from dialogentail.jobs.compare.sources import load_tables
@@ -24,7 +25,9 @@ FORMAT_VERSION = 1
 class CompareSettings(JobSettings):
     """Each of `sources` holds scores, or anything that can be scored."""
 
-    sources: Sequence[str]
+    sources: Sequence[Source]
+    names: Sequence[str] = ()  # one for each source, in place of what it calls its system
+    fail_on_regression: bool = False
     baseline: str | None = None
     worst: int = 5
     report: StrPath | None = None
@@ -58,7 +61,8 @@ class CompareResult:
 
 def compare(settings: CompareSettings) -> CompareResult:
     settings.guard(settings.report, inputs=settings.sources)
-    systems = split_systems(load_tables(settings.sources, settings), settings.baseline)
+    tables = load_tables(settings.sources, settings.names, settings)
+    systems = split_systems(tables, settings.baseline, named=bool(settings.names))
     systems.table.log_notices()
     if systems.table.summary.model_labelled and any("rating" in metric for metric in systems.table.specs):
         logger.warning("These ratings are model-labelled.")

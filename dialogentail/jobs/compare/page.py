@@ -1,6 +1,6 @@
 """A comparison as an HTML report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -23,12 +23,13 @@ def write_page(path: StrPath, systems: Systems, comparison: Comparison) -> None:
         path,
         verdict=verdict(comparison),
         tables=comparison_tables(comparison, text_width=200),
-        figures=_figures(systems, comparison),
+        figures=figures(systems, comparison, systems.table.specs),
     )
 
 
-def _figures(systems: Systems, comparison: Comparison) -> Iterator[tuple[str, Figure]]:
-    for metric in systems.table.specs:
+def figures(systems: Systems, comparison: Comparison, metrics: Iterable[str]) -> Iterator[tuple[str, Figure]]:
+    """Two captioned plots for each metric: the differences from the baselines, then the spread of the scores."""
+    for metric in metrics:
         pairs = [pair for pair in comparison.against_baselines if pair.metric == metric]
         categories = [Category(pair.candidate, _COLOURS.get(pair.outcome, GREY)) for pair in pairs]
         label = f"difference in {plain_label(metric)}"

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from dialogentail.datasets.sources import options_by_source, stream_source
 from dialogentail.errors import InputError
-from dialogentail.formats.examples import ReadOptions, read_examples
+from dialogentail.formats.examples import ReadOptions
 from dialogentail.formats.files import display_name
+from dialogentail.formats.in_memory import InMemory, Source
 from dialogentail.formats.score_files.cells import FORMAT_COLUMN, SIGNATURE_SUFFIX, revision_in, without_version
 from dialogentail.formats.score_files.reading import first_record
 from dialogentail.jobs import JobSettings
@@ -18,12 +19,14 @@ from dialogentail.scoring.table import ScoreTable
 logger = logging.getLogger(__name__)
 
 
-def load_tables(sources: Sequence[str], settings: JobSettings) -> dict[str, ScoreTable]:
+def load_tables(given: Sequence[Source], names: Sequence[str], settings: JobSettings) -> dict[str, ScoreTable]:
     """The tables have the same metrics, scored alike: by default, those that all stored scores have."""
+    sources = names or list(map(str, given))
+    origins = dict(zip(sources, given, strict=True))
     if repeated := [source for source, count in Counter(sources).items() if count > 1]:
         raise InputError("is named twice", remedy="Name each file once", path=repeated[0])
     columns = [metric if isinstance(metric, str) else metric.name for metric in settings.metrics]
-    stored = {s: ScoreTable.read(s) for s in sources if _holds_scores(s, columns, settings.reading)}
+    stored = {s: ScoreTable.read(origins[s]) for s in sources if _holds_scores(origins[s], columns, settings.reading)}
     named = settings.metrics or (_shared_metrics(stored) if stored else ())
     specs = choose_metrics(named, settings.options, find=column_spec)
     tables = {source: table.select(specs, source) for source, table in stored.items()}
@@ -39,8 +42,9 @@ def load_tables(sources: Sequence[str], settings: JobSettings) -> dict[str, Scor
     ]
     scorer = settings.scorer(_at_stored_revision(spec, tables) for spec in ours)
     _check_signatures(signatures | {"this run": scorer.signatures}, ours)
-    for source, reading in options_by_source(unscored, settings.reading).items():
-        scored = scorer.score(stream_source(source, reading))
+    readings = options_by_source([origins[source] for source in unscored], settings.reading)
+    for source in unscored:
+        scored = scorer.score(stream_source(origins[source], readings[origins[source]]))
         tables[source] = ScoreTable.of(scored, scorer).select(specs, source)
 
     for spec in specs:
@@ -49,17 +53,21 @@ def load_tables(sources: Sequence[str], settings: JobSettings) -> dict[str, Scor
     return {source: tables[source] for source in sources}
 
 
-def _holds_scores(source: str, metrics: Sequence[str], options: ReadOptions) -> bool:
-    path = Path(source).expanduser()
-    if source == "-" or path.is_fifo():
+def _holds_scores(source: Source, metrics: Sequence[str], options: ReadOptions) -> bool:
+    if isinstance(source, InMemory):
+        if source.signatures:
+            return True
+    elif source == "-" or Path(source).expanduser().is_fifo():
         return True  # a pipe can be read only once, so it cannot be looked at first
-    record = first_record(path) if path.is_file() else {}
+    elif not Path(source).expanduser().is_file():
+        return False
+    record = first_record(source)
     if FORMAT_COLUMN in record or any(f"{metric}{SIGNATURE_SUFFIX}" in record for metric in METRICS):
         return True
     if record.keys().isdisjoint(metrics or METRICS):
         return False
     try:
-        next(read_examples(path, options), None)
+        next(stream_source(source, options), None)
     except InputError:
         return True  # a column of scores, and no text to score
     return False

@@ -31,16 +31,17 @@ class Systems:
         return self.frames[system].set_index("conversation_id")[metric].dropna()
 
 
-def split_systems(tables: Mapping[str, ScoreTable], baseline: str | None) -> Systems:
+def split_systems(tables: Mapping[str, ScoreTable], baseline: str | None, *, named: bool = False) -> Systems:
     """The baseline is the first system, unless one is named.
 
     But where files hold the same systems, as two releases' do, each is held against its namesake in the first file.
+    Tables that the caller has `named` give their names to their systems.
     """
     parts: dict[tuple[str, str], list[Record]] = {}
     for source, table in tables.items():
         for row in _with_conversations(table, source):
             parts.setdefault((source, row.get("system") or ""), []).append(row)
-    names = _names(list(parts))
+    names = _names(list(parts), named)
     rows = {names[key]: part for key, part in parts.items()}
     if not 2 <= len(rows) <= MAX_SYSTEMS:
         cause = f"found {len(rows)} system{'s' * (len(rows) > 1)}, and can compare 2 to {MAX_SYSTEMS}"
@@ -56,8 +57,8 @@ def split_systems(tables: Mapping[str, ScoreTable], baseline: str | None) -> Sys
         baseline = baseline or next(iter(rows))
         rows = {baseline: rows[baseline]} | rows
         baselines = {name: baseline for name in rows if name != baseline}
-    named = (row | {"system": name} for name, part in rows.items() for row in part)
-    return Systems(ScoreTable(named, first.specs.values(), first.signatures).load(), baselines)
+    renamed = (row | {"system": name} for name, part in rows.items() for row in part)
+    return Systems(ScoreTable(renamed, first.specs.values(), first.signatures).load(), baselines)
 
 
 def _with_conversations(table: ScoreTable, source: str) -> Iterator[Record]:
@@ -70,12 +71,12 @@ def _with_conversations(table: ScoreTable, source: str) -> Iterator[Record]:
         yield row | {"conversation_id": str(row[column])}
 
 
-def _names(keys: list[tuple[str, str]]) -> dict[tuple[str, str], str]:
+def _names(keys: list[tuple[str, str]], named: bool) -> dict[tuple[str, str], str]:
     """For each file and system, the shortest kind of name that tells them all apart."""
     sources = [source for source, _ in keys]
-    stems = {source: Path(display_name(source).removesuffix(".gz")).stem for source in sources}
-    names = [system or stems[source] for source, system in keys]
+    stems = {source: source if named else Path(display_name(source).removesuffix(".gz")).stem for source in sources}
+    names = [] if named else [system or stems[source] for source, system in keys]
     for labels in (stems, {source: source for source in sources}):
-        if len(set(names)) < len(names):
+        if len(set(names)) < len(keys):
             names = [labels[source] + (f"/{system}" if sources.count(source) > 1 else "") for source, system in keys]
     return dict(zip(keys, names, strict=True))

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from matplotlib.figure import Figure
 from tqdm import tqdm
 
 from dialogentail.datasets.download import DownloadError
@@ -16,8 +15,9 @@ from dialogentail.datasets.sources import examples_to_score, load_source
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
 from dialogentail.formats.files import StrPath, write_text
+from dialogentail.formats.in_memory import Source
 from dialogentail.jobs import JobSettings
-from dialogentail.jobs.evaluate.figures import KINDS, KINDS_WITHOUT_RATINGS, Gallery
+from dialogentail.jobs.evaluate.figures import KINDS, KINDS_WITHOUT_RATINGS, Gallery, Plot
 from dialogentail.jobs.evaluate.results import Analysis, Results, Scores, analyse, check_ratings
 from dialogentail.jobs.evaluate.wording import heading, tables, verdict
 from dialogentail.metrics import EVALUATED_METRICS, choose_metrics, warn_if_fitted
@@ -41,14 +41,15 @@ class EvaluateSettings(JobSettings):
     """`responses` is None for the paper's. `rating_cuts` are on its 0 to 3; `rating_scale` is None for the data's.
 
     `plots` names the kinds to draw: None is all, and no kind or ``none`` is none.
+    With no `folder`, only the report is written.
     """
 
-    responses: StrPath | None = None
+    responses: Source | None = None
     judgments: StrPath | None = None
     model_labelled: bool = False
     rating_cuts: Pair = PAPER_CUTS
     rating_scale: Pair | None = None
-    folder: Path = Path("plots")
+    folder: Path | None = Path("plots")
     plots: Sequence[str] | None = None
     plot_format: str = "pdf"
     report: Path | None = None
@@ -58,6 +59,7 @@ class EvaluateSettings(JobSettings):
 class EvaluateResult:
     scores: Scores
     results: Results
+    plots: list[Plot]
 
     def to_dict(self) -> dict[str, Any]:
         return to_plain(self.results)
@@ -81,21 +83,24 @@ def evaluate(settings: EvaluateSettings) -> EvaluateResult:
     scores.table.log_notices()
     results = analyse(scores, analysis)
 
-    scores.table.write(settings.folder / _SCORES)
-    write_text(settings.folder / _RESULTS, format_json(results) + "\n")
-    figures = _draw(Gallery(scores, results, analysis), data.name, settings)
+    plots = _choose_plots(Gallery(scores, results, analysis), settings.plots)
+    if settings.folder:
+        scores.table.write(settings.folder / _SCORES)
+        write_text(settings.folder / _RESULTS, format_json(results) + "\n")
+        _save_plots(plots, data.name, settings.folder, settings.plot_format)
     if settings.report:
+        figures = [(plot.caption, plot.draw()) for plot in plots if plot.caption]
         page = Page(data.name, scores.table)
         page.write(settings.report, verdict=verdict(scores, results), figures=figures, tables=tables(scores, results))
-    return EvaluateResult(scores, results)
+    return EvaluateResult(scores, results, plots)
 
 
 def _check_outputs(settings: EvaluateSettings) -> None:
     if settings.report and settings.report.suffix.lower() not in (".html", ".htm"):
         raise InputError("cannot be the report", remedy="Name a file that ends in .html", path=settings.report)
-    if settings.folder.is_file():
+    if settings.folder and settings.folder.is_file():
         raise InputError("is not a folder", remedy="Choose another --plots_dir", path=settings.folder)
-    ours = (settings.folder / _SCORES, settings.folder / _RESULTS)
+    ours = (settings.folder / _SCORES, settings.folder / _RESULTS) if settings.folder else ()
     # These two names are common, and the user did not choose them.
     for path in ours:
         if path.is_file() and not _is_ours(path):
@@ -150,17 +155,15 @@ def _ground_truths(examples: Sequence[Example]) -> list[Example]:
     ]
 
 
-def _draw(gallery: Gallery, data_name: str, settings: EvaluateSettings) -> list[tuple[str, Figure]]:
-    """Save the plots, and give those that the report shows, with their captions."""
-    stem = re.sub(r"[^\w. +-]", "_", data_name).lstrip(".")[:_LONGEST_STEM]
-    chosen = [plot for plot in gallery if settings.plots is None or plot.kind in settings.plots]
-    if absent := [kind for kind in KINDS if kind in (settings.plots or ()) and all(p.kind != kind for p in chosen)]:
+def _choose_plots(gallery: Gallery, kinds: Sequence[str] | None) -> list[Plot]:
+    chosen = [plot for plot in gallery if kinds is None or plot.kind in kinds]
+    if absent := [kind for kind in KINDS if kind in (kinds or ()) and all(plot.kind != kind for plot in chosen)]:
         logger.warning("These metrics and data give no plot of the kind %s.", " or ".join(absent))
-    captioned = []
-    for plot in tqdm(chosen, desc="drawing", unit=" plots", disable=None, leave=False):
-        figure = plot.draw()
-        save_figure(figure, settings.folder / f"{stem}_{plot.name}.{settings.plot_format}")
-        if plot.caption:
-            captioned.append((plot.caption, figure))
-    logger.info("Wrote %s, %s and %s in %s", _SCORES, _RESULTS, format_count(len(chosen), "plot"), settings.folder)
-    return captioned
+    return chosen
+
+
+def _save_plots(plots: Sequence[Plot], data_name: str, folder: Path, file_format: str) -> None:
+    stem = re.sub(r"[^\w. +-]", "_", data_name).lstrip(".")[:_LONGEST_STEM]
+    for plot in tqdm(plots, desc="drawing", unit=" plots", disable=None, leave=False):
+        save_figure(plot.draw(), folder / f"{stem}_{plot.name}.{file_format}")
+    logger.info("Wrote %s, %s and %s in %s", _SCORES, _RESULTS, format_count(len(plots), "plot"), folder)

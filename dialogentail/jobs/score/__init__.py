@@ -11,6 +11,7 @@ from dialogentail.datasets.sources import stream_source
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
 from dialogentail.formats.files import StrPath, display_name
+from dialogentail.formats.in_memory import InMemory, Source
 from dialogentail.formats.parallel import read_parallel
 from dialogentail.jobs import JobSettings
 from dialogentail.jobs.score.printing import means_table
@@ -36,9 +37,13 @@ class ParallelFiles:
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreSettings(JobSettings):
-    """`source` is a path, an address, a named set, ``-`` for stdin, or the examples themselves."""
+    """`source` is a path, an address, a named set, ``-`` for stdin, or rows in memory.
 
-    source: StrPath | ParallelFiles | list[Example]
+    With `keep_rows` the result's table holds the rows, and memory is no longer flat.
+    """
+
+    source: Source | ParallelFiles
+    keep_rows: bool = False
     output: StrPath | None = None
     report: StrPath | None = None
     minimums: Mapping[str, float] = field(default_factory=dict)
@@ -98,6 +103,8 @@ def score(settings: ScoreSettings, take_rows: Callable[[ScoreTable], object] | N
         from dialogentail.jobs.score.page import ScorePage
 
         page = ScorePage(f"Scores of {PurePath(display_name(files[0])).name}" if files else "Scores", table)
+    if settings.keep_rows:
+        table.load()
     if settings.output:
         table.write(settings.output)
         logger.info("Wrote %s to %s", format_count(table.summary.rows, "row"), settings.output)
@@ -121,17 +128,17 @@ def check_minimum(spec: MetricSpec, minimum: float) -> None:
         logger.warning("%s is never above %g, so a minimum of %g cannot be met.", spec.name, spec.range[1], minimum)
 
 
-def _files(source: StrPath | ParallelFiles | list[Example]) -> list[StrPath]:
+def _files(source: Source | ParallelFiles) -> list[StrPath]:
     if isinstance(source, ParallelFiles):
         return [path for path in (source.responses, source.contexts, *source.references) if path]
-    return [] if isinstance(source, list) else [source]
+    return [] if isinstance(source, InMemory) else [source]
 
 
 def _examples(settings: ScoreSettings) -> Iterable[Example]:
     source = settings.source
     if isinstance(source, ParallelFiles):
         return read_parallel(source.contexts, source.responses, source.references, settings.reading)
-    return source if isinstance(source, list) else stream_source(source, settings.reading)
+    return stream_source(source, settings.reading)
 
 
 def _workers(settings: ScoreSettings, scorer: Scorer) -> Workers | None:

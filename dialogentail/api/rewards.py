@@ -1,0 +1,80 @@
+"""Any metric as a reward for reinforcement learning, in the form that TRL's trainers call."""
+
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from dialogentail.api import History
+from dialogentail.api.arguments import scorer_for
+from dialogentail.dialogue import Example
+from dialogentail.errors import InputError, located
+from dialogentail.formats.examples import example_from_record
+from dialogentail.metrics.functions import MetricChoice
+
+logger = logging.getLogger(__name__)
+
+UNBOUNDED_LOWEST = -5.0
+"""For a metric with no worst score. It is under a semantic_distance of 2 made worse by any likely dullness."""
+
+_COLUMNS = ("references", "reference", "persona", "system_prompt")
+
+
+class Reward:
+    """An object rather than a closure, so that a trainer can pickle it. The model is loaded where it is called."""
+
+    def __init__(self, metric: MetricChoice | None, lowest: float | None, options: Mapping[str, Any]) -> None:
+        self._metric, self._options = metric, dict(options)
+        spec, *others = scorer_for(metric, options).specs.values()
+        if others:
+            cause = f"a reward is one metric, and these arguments choose {spec.name} and {others[0].name}"
+            raise InputError(cause, remedy="Give the trainer a reward for each")
+        if lowest is None:
+            worst = min(spec.sign * end for end in spec.range)
+            lowest = min(worst, 0) if math.isfinite(worst) else UNBOUNDED_LOWEST
+        elif not math.isfinite(lowest):
+            raise InputError(f"lowest must be a finite number, not {lowest!r}")
+        self.__name__, self._sign, self._lowest = spec.name, spec.sign, float(lowest)
+        self._has_warned = False
+
+    def __call__(self, prompts: Sequence[History], completions: Sequence[History], **rest: Any) -> list[float]:
+        """`rest` holds the data set's other columns, of which references, persona and system_prompt are read."""
+        if isinstance(prompts, str) or isinstance(completions, str) or len(prompts) != len(completions):
+            raise InputError("a reward takes a list of prompts and a list of as many completions")
+        examples = []
+        for row, (prompt, completion) in enumerate(zip(prompts, completions, strict=True)):
+            with located(f"row {row}"):
+                fields = {name: rest[name][row] for name in _COLUMNS if name in rest}
+                examples.append(_example(prompt, completion, fields | {"id": row}))
+        scores = [row[self.__name__] for _, row in scorer_for(self._metric, self._options).score(examples)]
+        rewards = [None if score is None else self._sign * float(score) for score in scores]
+        if not self._has_warned and any(r is None and e.response for r, e in zip(rewards, examples, strict=True)):
+            self._has_warned = True
+            logger.warning("%s cannot score some completions, which get the lowest reward.", self.__name__)
+        least = min((reward for reward in rewards if reward is not None), default=math.inf)
+        lowest = self._lowest if self._lowest <= least else least - 1
+        return [lowest if reward is None else reward for reward in rewards]
+
+
+def reward(metric: MetricChoice | None = None, *, lowest: float | None = None, **options: Any) -> Reward:
+    """A function ``(prompts, completions, **rest) -> list[float]``, for texts or messages.
+
+    It gives the metric's own score, negated where lower is better. A completion that is empty or cannot be scored gets
+    `lowest`, which is lowered in a call that scores another one under it. `options` are those of `score`.
+    """
+    return Reward(metric, lowest, options)
+
+
+def _example(prompt: History, completion: Any, fields: Mapping[str, Any]) -> Example:
+    """Of several messages, as around a tool's call, the last is the reply, and those before it join the history."""
+    history, reply = prompt, completion
+    if not isinstance(completion, str | Mapping) and completion:
+        *earlier, reply = completion
+        history = [*([prompt] if isinstance(prompt, str) else prompt), *earlier] if earlier else prompt
+    if isinstance(reply, Mapping):
+        reply = reply.get("content") if reply.get("role", "assistant") == "assistant" else ""
+    # Whatever a policy writes must not stop its training; a fault in the prompt is raised below.
+    with suppress(InputError):
+        return example_from_record({**fields, "history": history, "response": reply})
+    return example_from_record({**fields, "history": prompt, "response": ""})
