@@ -33,7 +33,7 @@ paper {
     // Six pairs in ten are neutral. Unweighted, and judged by accuracy, so small a model never says entailment.
     class_weights: 0.75,
     validation_metric: '+macro_f1',
-    num_epochs: 4,
+    num_epochs: 6,  // The balance between the labels swings until the learning rate has been halved.
     cuda_device:: null,  // hidden: the best device present
   },
 }
