@@ -1,13 +1,16 @@
-"""Pairs scored a second: ours beside the 2019 loop and sentence-transformers' CrossEncoder, in one run.
+"""Pairs scored a second: ours beside the 2019 loop, sentence-transformers' CrossEncoder and other runtimes, in one run.
 
 Needs the [bench] extra. Every pair is distinct, so that nobody gains from repeats; tokenizing is timed, loading is not.
 """
 
 import argparse
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
@@ -17,28 +20,32 @@ from sentence_transformers import CrossEncoder
 
 from dialogentail.datasets.sources import load_source
 from dialogentail.dialogue import Example
-from dialogentail.errors import InputError
 from dialogentail.formats.examples import ReadOptions
 from dialogentail.metrics import create_metric
 from dialogentail.metrics.base import MetricOptions
 from dialogentail.models.device import pick_device
 from dialogentail.models.transformer.checkpoint import find_checkpoint
-from dialogentail.models.transformer.loading import load_classifier
+from dialogentail.models.transformer.encoder import Encoder
+from dialogentail.models.transformer.loading import load_classifier, load_tokenizer
 from dialogentail.models.transformer.nli import label_columns
 from dialogentail.models.transformer.packed import fast_dtype
+from dialogentail.models.transformer.pairs import Tokens
 from dialogentail.scoring import CHUNK_SIZE
 
 Scorer = Callable[[Sequence[Example]], np.ndarray]
 
 PROBABILITIES = ("entailment", "entailment_neutral", "entailment_contradiction")
+JUDGES = ("coherence_v1", "coherence")
+LONG_REPLY_WORDS = 200
 RATIOS = [
     ("entailment", "2019 loop"),
     ("entailment", "CrossEncoder"),
     ("entailment --fast", "CrossEncoder"),
     ("entailment", "CrossEncoder, batches of 256"),
     ("entailment --fast", "CrossEncoder, float16, batches of 256"),
-    ("coherence", "2019 loop, BERT-base"),
-    ("coherence --fast", "2019 loop, BERT-base"),
+    *(("entailment --fast", peer) for peer in ("ONNX Runtime", "ONNX Runtime, int8", "OpenVINO", "OpenVINO, int8")),
+    *((f"{name} --fast", name) for name in ("entailment", *JUDGES)),
+    *((judge + flag, "2019 loop, BERT-base") for judge in JUDGES for flag in ("", " --fast")),
 ]
 
 
@@ -120,13 +127,15 @@ def line_up(args: argparse.Namespace, device: str, examples: Sequence[Example]) 
         float16 = CrossEncoder(checkpoint.source, **peer, model_kwargs={"dtype": torch.float16})
         scorers["CrossEncoder, batches of 256"] = cross_encoder(float32, columns, 256)
         scorers["CrossEncoder, float16, batches of 256"] = cross_encoder(float16, columns, 256)
-    try:
-        coherence = ours("coherence", options, ["coherence"])
-        coherence(examples[:1])
-        scorers["coherence"] = coherence
-        scorers["coherence --fast"] = ours("coherence", replace(options, fast=True), ["coherence"])
-    except InputError as error:
-        print(f"coherence is left out: {error}")
+    if args.runtimes:
+        from runtimes import runtimes
+
+        with tempfile.TemporaryDirectory() as folder:
+            for name, predict in runtimes(pretrained, text_pairs(examples[:64]), Path(folder)).items():
+                scorers[name] = lambda examples, predict=predict: predict(text_pairs(examples))[:, columns]
+    for judge in JUDGES:
+        scorers[judge] = ours(judge, options, [judge])
+        scorers[f"{judge} --fast"] = ours(judge, replace(options, fast=True), [judge])
 
     # With padding, neither the weights nor the text change the cost: random weights and a few rows measure it.
     bert_base = transformers.BertConfig(vocab_size=len(pretrained.tokenizer), num_labels=3)
@@ -148,18 +157,41 @@ def report(contenders: dict[str, Contender]) -> None:
     for first, second in RATIOS:
         if first in contenders and second in contenders:
             print(f"  {contenders[first].pairs_a_second / contenders[second].pairs_a_second:6.2f}x  {first} / {second}")
-    scores = {name: contender.scores for name, contender in contenders.items()}
-    print("\nAgreement")
-    difference = abs(scores["entailment"] - scores["CrossEncoder"]).max()
-    print(f"  entailment and CrossEncoder differ by at most {difference:.1e}")
-    for name in ("entailment", "coherence"):
-        if name in scores:
-            exact, fast = scores[name], scores[f"{name} --fast"]
-            labels = f", {np.mean(exact.argmax(1) == fast.argmax(1)):.1%} of labels the same" * (name == "entailment")
-            print(
-                f"  {name} --fast: Spearman {spearmanr(exact[:, 0], fast[:, 0]).statistic:.4f} with the exact scores,"
-                f" largest difference {abs(exact - fast).max():.3f}{labels}"
+    print("\nAgreement with the exact scores")
+    for name, contender in contenders.items():
+        if not name.startswith("2019") and name not in ("entailment", *JUDGES):
+            exact = contenders[name.removesuffix(" --fast") if name.endswith("--fast") else "entailment"].scores
+            spearman, gap = (
+                spearmanr(exact[:, 0], contender.scores[:, 0]).statistic,
+                abs(exact - contender.scores).max(),
             )
+            print(f"  {name:<42}Spearman {spearman:.4f}, largest difference {gap:.1e}")
+
+
+def report_long_replies(contenders: dict[str, Contender], examples: Sequence[Example], model: str) -> None:
+    tokenizer = load_tokenizer(find_checkpoint(model))
+    tokens = sum(len(tokenizer.encode(example.response, verbose=False)) for example in examples)
+    print(f"\nTokens of reply a second, on {len(examples)} assistants' replies of {tokens // len(examples)} on average")
+    for name in ("coherence", "coherence --fast"):  # the others read only a part of such a reply
+        contender = Contender(contenders[name].score, examples)
+        contender.race()
+        print(f"  {name:<42}{contender.pairs_a_second * tokens / len(examples):>10,.0f}")
+
+
+def report_text_preparation(options: MetricOptions, examples: Sequence[Example]) -> None:
+    """What is left when the network takes no time, and so the most that any GPU could reach. One cold pass."""
+    row_each = Encoder._row_each
+
+    def without_network(self: Encoder, _: object, sequences: Sequence[Tokens], size: int) -> np.ndarray:
+        return row_each(self, lambda batch: torch.ones(len(batch.ids), size), sequences, size)
+
+    print("\nRows a second without the network")
+    for judge in JUDGES:
+        with mock.patch.object(Encoder, "_row_each", without_network):
+            contender = Contender(ours(judge, options, [judge]), examples[1:])
+            contender.score(examples[:1])
+            contender.race()
+        print(f"  {judge:<42}{contender.pairs_a_second:>10,.0f}")
 
 
 def main() -> None:
@@ -175,6 +207,8 @@ def main() -> None:
         default=["grade-convai2", "grade-dailydialog", "grade-empathetic"],
         help="rated sets or files to draw pairs from; demo needs no download",
     )
+    parser.add_argument("--long_data", default="oasst1", help="a rated set or log with assistants' long replies")
+    parser.add_argument("--runtimes", action="store_true", help="add ONNX Runtime and OpenVINO, on the CPU")
     args = parser.parse_args()
 
     device = pick_device(args.device)
@@ -191,6 +225,10 @@ def main() -> None:
         for contender in contenders.values():
             contender.race()
     report(contenders)
+    replies = load_source(args.long_data, ReadOptions()).examples
+    long_replies = [example for example in replies if len(example.response.split()) >= LONG_REPLY_WORDS]
+    report_long_replies(contenders, long_replies[: args.rows // 10], args.model)
+    report_text_preparation(MetricOptions(coherence_model=args.coherence_model), distinct_examples(args.data, 1200))
 
 
 if __name__ == "__main__":

@@ -206,3 +206,21 @@ def test_a_device_that_is_absent_is_named_with_those_present():
     assert pick_device("CPU") == torch.device("cpu")
     with pytest.raises(InputError, match=r"no device 'cuda:99' here.*cpu"):
         pick_device("cuda:99")
+
+
+@pytest.mark.parametrize(
+    ("features", "dtype"),
+    [
+        ("avx2 avx512 vnni avx512_bf16", torch.bfloat16),
+        ("avx2 avx512 vnni", torch.int8),
+        ("avx2 avx512", torch.float32),
+        ("avx2", torch.int8),
+        ("", torch.float32),
+    ],
+)
+def test_fast_runs_exact_on_a_cpu_that_would_gain_nothing(monkeypatch, features, dtype):
+    for feature in ("avx2", "avx512", "vnni", "avx512_bf16"):
+        supported = feature in features.split()
+        monkeypatch.setattr(torch.cpu, f"_is_{feature}_supported", lambda supported=supported: supported)
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
+    assert packed.fast_dtype(torch.device("cpu")) == dtype

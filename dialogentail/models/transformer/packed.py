@@ -106,6 +106,8 @@ def fast_dtype(device: torch.device) -> torch.dtype:
         return torch.float16  # As quick as bfloat16 on a GPU, with three more bits of precision.
     if torch.cpu._is_avx512_bf16_supported():
         return torch.bfloat16
+    if torch.cpu._is_avx512_supported() and not torch.cpu._is_vnni_supported():
+        return torch.float32  # Its wide float units are as quick as int8 without VNNI.
     return torch.int8 if torch.cpu._is_avx2_supported() and torch.backends.mkldnn.is_available() else torch.float32
 
 
