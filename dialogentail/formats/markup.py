@@ -68,7 +68,7 @@ _TEMPLATE_START = re.compile(rf"(?:{_BEGIN})|{_HEADER}")
 _LEADING_TOKENS = re.compile(rf"(?:(?:{_BEGIN})\s*)*(?:{_HEADER})?")
 _CODE_OR_ENDS = re.compile(rf"{_CODE}|((?:(?:{_END})\s*)++)", re.DOTALL)
 _TOKENS_AT_EDGE = re.compile(rf"\A(?:(?:{_BEGIN})\s*)+|(?:(?:{_END}|<s>)\s*){{1,9}}\Z")
-_LLAMA_SYSTEM = re.compile(r"\[INST\]\s*<<SYS>>(.*?)<</SYS>>", re.DOTALL)
+_LLAMA_SYSTEM = re.compile(r"\A(?:<s>\s*)?\[INST\]\s*<<SYS>>(.*?)<</SYS>>", re.DOTALL)
 _SPEAKERS = {"INST": "user", "/INST": "assistant", "SYSTEM_PROMPT": "system", "Instruction": "user"}
 
 # Ways to label the turns of a transcript, each with how such a text starts.
@@ -76,11 +76,11 @@ _LABEL = r"(user|human|assistant|bot|ai|system):(?: |\s*\Z)"
 _TRANSCRIPTS = [
     (re.compile(start, re.DOTALL), re.compile(labels, re.MULTILINE))
     for start, labels in [
-        (r"(?:A chat between [^\n]*?)?USER: [^\n]*? ASSISTANT:", r"\b(USER|ASSISTANT):"),
+        (r"(?>(?:A chat between [^\n]*?)?USER: )[^\n]*? ASSISTANT:", r"\b(USER|ASSISTANT):"),
         (rf"(?i){_LABEL}", rf"(?i)^{_LABEL}"),
         (r"(?i)(?:Customer: .*?\nAgent|Agent: .*?\nCustomer):", r"(?i)^(customer|agent):(?: |\Z)"),
         (r"### (?:Human|User|System):.*### Assistant:", r"### (Human|User|System|Assistant):"),
-        (r"(?:Below is an instruction.*?)?### Instruction:.*### Response:", r"### (Instruction|Response):"),
+        (r"(?>(?:Below is an instruction.*?)?### Instruction:).*### Response:", r"### (Instruction|Response):"),
         (r"(?:system|user)\n.*\n(?:assistant|model)\Z", r"^(system|user|assistant|model)$"),
     ]
 ]

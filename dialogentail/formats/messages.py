@@ -41,6 +41,7 @@ _SHOWN_PARTS = {
     **dict.fromkeys(["audio", "input_audio", "output_audio", "audio_transcription"], ("transcript", "text")),
     "refusal": ("refusal",),
 }
+_HIDDEN_PARTS = ("thinking", "reasoning", "tool_use", "tool_result", "tool_call", "function_call")
 _REASONING_KIND = re.compile("think|thought|reasoning|analysis")
 _TOOL_KIND = re.compile("tool|function|_call|code|execution", re.IGNORECASE)
 
@@ -50,15 +51,15 @@ _ENVELOPE = [
     for role, names in [
         (SYSTEM, "system system_prompt system_instruction instructions"),
         (None, "messages contents history chat_history conversation body kwargs request"),
-        (USER, "question query input user_input user_message user human prompt"),
+        (USER, "question query input user_input user_message user human prompt prompts args"),
         (ASSISTANT, "choices candidates generations output answer response reply assistant ai bot completion result"),
     ]
 ]
 _ALTERNATIVES = ("choices", "candidates", "generations")
 _CHOICE_KEYS = ("finish_reason", "finishReason", "index")
+_NAME_THE_PATH = "Name the path to the text with --columns, as in response=output.NAME or content=NAME"
 _CELLS = Notation(lists_as_text=True)
 _TURN_SEPARATOR = re.compile(r"\|{3,}|__eou__")
-_PARTS_IN_A_CELL = re.compile(r"""\[\s*\{\s*["'](type|text)["']""")
 
 
 class Message(NamedTuple):
@@ -150,8 +151,8 @@ class Decoder:
                 self.left_out[_hidden_kind(str(kind), markup.TOOL_USE)] += 1
                 return None
         role = self.role(speaker) if speaker else None
-        if role == TOOL or message.get("channel") == "analysis" or kind in ("reasoning", "thinking", "tool_call"):
-            self.left_out[markup.TOOL_USE if role == TOOL or kind == "tool_call" else markup.REASONING] += 1
+        if role == TOOL or message.get("channel") == "analysis" or kind in _HIDDEN_PARTS:
+            self.left_out[markup.TOOL_USE if role == TOOL else _hidden_kind(str(kind), markup.REASONING)] += 1
             return None
         text = self._content(columns.value(message, "content"))
         if not text:
@@ -161,8 +162,7 @@ class Decoder:
         if text is None or (calls and not text):
             return None
         if not text and "content" not in columns and role != SYSTEM:
-            remedy = 'Give it a "content", or name the path to the text with --columns, as in response=output.NAME'
-            raise InputError(f"the message {reprlib.repr(message)} has no content", remedy=remedy)
+            raise InputError(f"the message {reprlib.repr(message)} has no content", remedy=_NAME_THE_PATH)
         return self.said(text, role)
 
     def said(self, text: str, role: str | None) -> Turn | None:
@@ -180,9 +180,9 @@ class Decoder:
 
     def system_prompt(self, value: object) -> str:
         """The words of a system prompt, which APIs also take as parts. What is no text is no prompt."""
-        parts = from_cell(value)
+        parsed = from_cell(value)
         with suppress(InputError):
-            return self._content(parts if isinstance(parts, list) or "parts" in str(parts)[:40] else value) or ""
+            return self._content(parsed if isinstance(parsed, dict) and "parts" in parsed else value) or ""
         return ""
 
     def shown(self, reply: str) -> str:
@@ -191,7 +191,8 @@ class Decoder:
     def announce(self, name: str) -> None:
         """Say what was left out of the file called `name`."""
         if counts := [f"{count:,} {kind}{'s' * (count > 1)}" for kind, count in (+self.left_out).items()]:
-            logger.info("%s: left out %s.", name, ", ".join(counts))
+            hint = "" if self.keep_markup else " To leave texts as they are, pass --keep_markup."
+            logger.info("%s: left out %s.%s", name, ", ".join(counts), hint)
 
     def _role(self, speaker: str) -> str:
         """One of our four roles, or an unknown speaker's own name."""
@@ -207,9 +208,7 @@ class Decoder:
         if text.startswith('["'):  # texts, rather than messages
             return unpack(text, _CELLS if is_object else self.notation) if lists else text
         value = from_cell(text)
-        if is_message_data(value, of_assistant=not lists) or (
-            is_object and (_is_envelope(value) or _is_failure(value))
-        ):
+        if is_message_data(value, of_assistant=not lists) or (is_object and (is_envelope(value) or _is_failure(value))):
             return value
         return unpack(text, _CELLS if is_object else self.notation) if lists else text
 
@@ -256,7 +255,7 @@ class Decoder:
         if not self._columns(names, "role").value(item, "role"):
             if (inner := _unwrapped(item)) is not item:
                 return self._object(inner)
-            if not item.get("type") and _is_envelope(item):
+            if not item.get("type") and is_envelope(item):
                 return self._envelope(item)
         return [Message(self.turn(item, self._columns(names, "role", "content")), item)]
 
@@ -264,25 +263,41 @@ class Decoder:
         """The messages of a request, of a response, or of one exchange such as ``{"user": ..., "bot": ...}``."""
         values = {plain_name(name): value for name, value in item.items() if value is not None}
         messages: list[Message] = []
+        filled = set()
         for role, names in _ENVELOPE:
             name = next((name for name in names if name in values and values[name] not in ({}, [])), None)
-            if name is None or (name == "user" and messages and "messages" in values):  # an OpenAI request's user id
+            # Beside messages, "user" is an id; and of a function's several arguments, any could be the question.
+            if (
+                name is None
+                or (name == "user" and "messages" in values)
+                or (name == "args" and not _is_one(values[name]))
+            ):
                 continue
-            value = _alternatives(item)[0] if name in _ALTERNATIVES else values[name]
+            value = values[name]
+            if name in _ALTERNATIVES and isinstance(value, list):
+                value = value[0]
             if role == SYSTEM:
                 found = [Message(Turn(self.system_prompt(value), SYSTEM))]
             elif isinstance(value, str) and role != ASSISTANT:
-                found = [Message(turn) for turn in self.history(value)]
+                found = self._in_text(value)
             else:
                 found = self.messages(value)
             messages += [self._spoken_by(role, message) for message in found]
-        if text := next((values[name] for name in ("message", "text") if isinstance(values.get(name), str)), None):
-            answered = any(name in values for name in _ENVELOPE[-1][1])
-            if not any(name in values for name in _ENVELOPE[-2][1] if name != "user"):
-                messages.insert(len(messages) - answered, Message(Turn(as_text(text, "message"), USER)))
-            elif not answered:
-                messages.append(Message(Turn(as_text(text, "message"))))
+            filled.add(role)
+        # A bare text is whichever of the question and the answer is lacking.
+        text = next((values[name].strip() for name in ("message", "text") if isinstance(values.get(name), str)), "")
+        last = messages[-1].turn if messages else None
+        if text and not {USER, ASSISTANT} <= filled and not (last and last.content == text):
+            messages.insert(-1 if ASSISTANT in filled else len(messages), Message(Turn(text)))
+        if filled <= {SYSTEM} and not text and "args" in values:
+            raise InputError(f"any of {reprlib.repr(values['args'])} could be the question", remedy=_NAME_THE_PATH)
         return messages
+
+    def _in_text(self, text: str) -> list[Message]:
+        try:
+            return [Message(turn) for turn in self.history(text)]
+        except RecursionError:  # JSON in a string of JSON starts to count its levels anew
+            raise InputError("the messages are nested too deeply", remedy="Flatten them") from None
 
     def _spoken_by(self, role: str | None, message: Message) -> Message:
         turn = message.turn
@@ -307,18 +322,27 @@ class Decoder:
     def _content(self, content: Any) -> str | None:
         """The words in a message's content; None if it has parts, but none with words."""
         if isinstance(content, str):
-            if not (self.notation.lists_as_text and _PARTS_IN_A_CELL.match(content)):
+            if not (content.startswith("[") and self._spells_parts(content)):
                 return as_text(content, "message's content")
-            content = unpack(content, self.notation)
+            content = from_cell(content)
         if isinstance(content, Mapping):
             if not any(key in content for key in ("type", "content_type", "text", "parts", "value")):
                 cause = f"the message's content is not text but {reprlib.repr(content)}"
-                raise InputError(cause, remedy="Name the path to its text, as in --columns content=content.NAME")
+                raise InputError(cause, remedy=_NAME_THE_PATH)
             return self._part(content) or None
         if not is_list(content):
             return as_text(content, "message's content")
         parts = [self._part(part) if isinstance(part, Mapping) else as_text(part, "content part") for part in content]
         return "\n".join(filter(None, parts)) or (None if parts else "")
+
+    def _spells_parts(self, text: str) -> bool:
+        """Whether a message's text is its parts, as a database stores them, rather than other JSON."""
+        parts = from_cell(text)
+        if not (parts and isinstance(parts, list) and all(isinstance(part, dict) for part in parts)):
+            return False
+        if self.notation.lists_as_text and all(part.keys() <= {"text", "thought"} for part in parts):
+            return True
+        return any(part.get("type") in (*_SHOWN_PARTS, *_HIDDEN_PARTS, "image", "image_url") for part in parts)
 
     def _part(self, part: Record) -> str:
         if "message_content" in next(iter(part), ""):  # OpenInference
@@ -354,7 +378,7 @@ def _hidden_kind(name: str, default: str) -> str:
 def _unwrapped(item: Record) -> Record:
     """The message inside an object that only wraps one, or else the object itself."""
     if item.get("lc") and isinstance(item.get("kwargs"), Mapping):  # LangChain's dumpd
-        kind = item["id"][-1] if is_list(item.get("id")) else None
+        kind = item["id"][-1] if isinstance(item.get("id"), list) and item["id"] else None
         return {**item["kwargs"], "type": item["kwargs"].get("type") or kind}
     if item.get("type") and isinstance(item.get("data"), Mapping) and "content" in item["data"]:  # message_to_dict
         return {**item["data"], "type": item["type"]}
@@ -368,7 +392,8 @@ def _unwrapped(item: Record) -> Record:
     return item
 
 
-def _is_envelope(value: object) -> bool:
+def is_envelope(value: object) -> bool:
+    """Whether a value is a request, a response or an exchange: no message itself, but with messages or texts in it."""
     if not isinstance(value, Mapping) or isinstance(value.get("content"), str | list):
         return False
     filled = {plain_name(name) for name, inner in value.items() if isinstance(inner, str | list | Mapping)}
@@ -378,8 +403,12 @@ def _is_envelope(value: object) -> bool:
     return any(not filled.isdisjoint(names) for _, names in _ENVELOPE[1:])
 
 
+def _is_one(arguments: object) -> bool:
+    return isinstance(arguments, list) and len(arguments) == 1
+
+
 def _is_failure(response: object) -> bool:
-    return isinstance(response, Mapping) and is_filled(response.get("error")) and not _is_envelope(response)
+    return isinstance(response, Mapping) and is_filled(response.get("error")) and not is_envelope(response)
 
 
 def _alternatives(response: Any) -> list[Any]:
@@ -409,6 +438,8 @@ def is_message_data(value: Any, *, of_assistant: bool) -> bool:
         role = _ROLES.get(plain_name(re.sub("Message(Chunk)?$", "", kind)))
         is_part = kind in ("text", "input_text", "output_text") and "text" in message and len(message) < 5
         return is_part or role == ASSISTANT or (role is not None and not of_assistant)
+    if kind in _HIDDEN_PARTS and not value.keys().isdisjoint(("id", "call_id", "signature")):
+        return True
     choices = value.get("choices")
     if isinstance(choices, list) and any(isinstance(c, dict) and {"text", "index"} <= c.keys() for c in choices):
         return True

@@ -97,8 +97,9 @@ def unpack(value: object, notation: Notation) -> Any:
 
 def from_cell(value: object) -> Any:
     """The list or object that a text spells out. Any other value, and a text that only starts like one, is kept."""
-    is_literal = isinstance(value, str) and (_LIST_START.match(value) or _OBJECT_START.match(value))
-    return _literal(value) if is_literal else value
+    if not (isinstance(value, str) and value.startswith(("[", "{"))):
+        return value
+    return _literal(value) if _LIST_START.match(value) or _OBJECT_START.match(value) else value
 
 
 @lru_cache(maxsize=8)  # a cell is looked at for its layout, and then for each path into it

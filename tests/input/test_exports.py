@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import random
 
 import pandas as pd
 import pyarrow as pa
@@ -82,6 +83,27 @@ EXPORTS = {
         ],
         BOTH,
     ),
+    "responses, beside their requests": (
+        [
+            {
+                "request": {"input": q, "previous_response_id": last},
+                "response": {"id": q, "output": [said("assistant", r)]},
+            }
+            for last, q, r in [(None, "a", "b"), ("a", "c", "d")]
+        ],
+        BOTH,
+    ),
+    "cohere": (
+        [{"request": {"chat_history": CHAT[:2], "message": "c"}, "response": {"text": "d", "chat_history": CHAT}}],
+        LAST,
+    ),
+    "a function's arguments": ([{"input": {"args": ["a"], "kwargs": {}}, "output": "b"}], BOTH[:1]),
+    "parts in a database": (
+        [said(m["role"], json.dumps([{"type": "text", "text": m["content"]}]), chat_id=1) for m in CHAT],
+        BOTH,
+    ),
+    "a history of exchanges": ([{"history": [{"user": "a", "assistant": "b"}, {"user": "c", "assistant": "d"}]}], BOTH),
+    "messages that end with the response": ([{"prompt": "c", "messages": CHAT, "response": "d"}], LAST),
     "anthropic": ([{"messages": ASKED, "role": "assistant", "content": [{"type": "text", "text": "d"}]}], BOTH),
     "gemini": (
         [
@@ -248,8 +270,8 @@ EXPORTS = {
     ),
     "otel, older": (
         [
-            {"attributes": {"http.method": "POST"}},
-            {"attributes": flat("gen_ai.prompt", ASKED) | flat("gen_ai.completion", [REPLY])},
+            {"name": "POST", "attributes": {"http.method": "POST"}},
+            {"name": "chat", "attributes": flat("gen_ai.prompt", ASKED) | flat("gen_ai.completion", [REPLY])},
         ],
         LAST,
     ),
@@ -384,6 +406,32 @@ def test_the_shared_logs(shared, read, name):
         check_saved_in_every_way(read, records if isinstance(records, list) else [records])
 
 
+def damaged(value, rng):
+    """`value` with something else in the place of one of its parts."""
+    if isinstance(value, dict | list) and value and rng.random() < 0.85:
+        key = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        (copy := value.copy())[key] = damaged(value[key], rng)
+        return copy
+    return rng.choice([None, "", "x", 3, True, [], {}, [[]], [None], ["x"], [{}], {"x": [1]}, CHAT, "[{", [value]])
+
+
+@pytest.mark.parametrize("tool", EXPORTS)
+def test_a_damaged_export_gives_a_result_or_a_message(tool):
+    rng = random.Random(0)
+    for _ in range(40):
+        try:
+            examples = list(read_records([damaged(record, rng) for record in EXPORTS[tool][0]]))
+        except InputError as error:
+            assert error.remedy  # noqa: PT017
+        else:
+            assert all(isinstance(text, str) for example in examples for text in (*example.turns, example.response))
+
+
+@pytest.mark.parametrize("title", ["Chat, March", "[Draft] results, March", "Attributes; all", "History, all"])
+def test_a_title_is_not_a_tools_header(read, title):
+    assert pairs(read(f"{title}\nhistory,response\na,b\n", "a.csv")) == BOTH[:1]
+
+
 def test_promptfoos_table_repeats_its_verdict_columns(read):
     verdicts = "Status,Score,Named Scores,Grader Reason,Comment"
     table = (
@@ -513,6 +561,7 @@ def test_a_format_can_be_forced(read, refusal):
         {"history": CHAT[:2], "question": "c", "said": "d"},
         {"input": {"topic": "cats"}, "output": "b"},
         {"input": "a", "output": {"label": 1}},
+        {"input": {"args": ["a", "b"]}, "output": "c"},
         {"user": "u_1842", "msg": "a", "response": "b"},
     ],
 )

@@ -15,7 +15,7 @@ from dialogentail.formats.examples.conversations import conversation_examples
 from dialogentail.formats.examples.fields import Reading, Row
 from dialogentail.formats.examples.layouts import Shape, Span
 from dialogentail.formats.examples.responses import response_examples
-from dialogentail.formats.examples.turn_order import Clock, Position, grouped, time_columns
+from dialogentail.formats.examples.turn_order import Clock, Position, grouped
 from dialogentail.formats.messages import ASSISTANT, USER, check_turn_count
 from dialogentail.formats.values import as_name, from_cell, is_filled, is_list
 
@@ -82,7 +82,8 @@ def _calls(rows: Iterable[Row], reading: Reading, clock: Clock) -> Iterator[Call
                 if conversation_id:
                     examples = [replace(example, conversation_id=conversation_id) for example in examples]
                 conversation_id = examples[0].conversation_id if examples else ""
-                if "previous_response_id" in record and reading.layouts.chosen.get("parent") != "":
+                follows_links = reading.layouts.chosen.get("parent") != "" and "parent" not in layout.paths
+                if follows_links and "previous_response_id" in record:
                     previous = as_name(record["previous_response_id"], "previous_response_id")
                     examples = [threads.continued(example, previous) for example in examples]
                 session, position = _session(row, examples, reading, clock) if layout.in_sessions else (None, None)
@@ -106,15 +107,15 @@ def _responses(row: Row, reading: Reading, number: int) -> list[Example]:
 
 def _session(row: Row, examples: list[Example], reading: Reading, clock: Clock) -> tuple[str | None, Position | None]:
     """The session that a bare question continues, and when. A list of messages is all that the model was given."""
-    names = tuple(row.record)
-    if len(examples) != 1 or len(examples[0].history) != 1 or not (time_columns(names) or reading.layouts.forced):
+    if len(examples) != 1 or len(examples[0].history) != 1:
         return None, None
-    columns = reading.layouts.columns(row.layout, names)
+    columns = reading.layouts.columns(row.layout, tuple(row.record))
     asked = from_cell(columns.value(row.record, "history"))
     is_whole = is_list(asked) or (isinstance(asked, Mapping) and "messages" in asked)
     if is_whole or not (session := as_name(columns.value(row.record, "conversation_id"), "conversation_id")):
         return None, None
-    return session, clock.position(row.record, columns, session)
+    position = clock.position(row.record, columns, session)
+    return (session, position) if position or reading.layouts.forced else (None, None)
 
 
 def _shown(spans: list[Call], reading: Reading) -> list[Call]:

@@ -123,6 +123,12 @@ def schema_guided(record: Record, decoder: Decoder) -> list[Record]:
     return [{**_without(record, "turns"), "turns": turns}]
 
 
+def has_verdicts(record: Record) -> bool:
+    return "Grader Reason" in record or any(
+        _VERDICT.match(str(cell)) or "{{" in str(name) for name, cell in record.items()
+    )
+
+
 def promptfoo_row(record: Record, decoder: Decoder) -> list[Record]:
     """The test's variables come first. After each provider's column come its verdicts, if they are not in its cells."""
     providers = {name: match[1] for name in record if (match := PROVIDER_COLUMN.match(str(name)))}
@@ -188,7 +194,7 @@ def otlp_spans(record: Record, decoder: Decoder) -> list[Record]:
     for span in _objects(_at(record, "resourceSpans[].scopeSpans[].spans[]") or [], "resourceSpans"):
         pairs = _objects(span.get("attributes") or [], "attributes")
         attributes = {str(pair.get("key")): value_at(pair, "value.stringValue") for pair in pairs}
-        spans.append({**span, "attributes": attributes, "start_time": span.get("startTimeUnixNano")})
+        spans.append({"name": None, **span, "attributes": attributes, "start_time": span.get("startTimeUnixNano")})
     return list(spans)
 
 

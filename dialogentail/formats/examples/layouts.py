@@ -108,6 +108,12 @@ _HISTORIES = ("history", "chat_history", "conversation_history", "dialogue_histo
 TIMES = ("timestamp", "created_at", "sent_at", "start_time", "create_time", "created", "datetime", "ts", "date", "time")
 _ANY_QUESTION, _ANY_HISTORY, _ANY_TIME = map("|".join, (_QUESTIONS, _HISTORIES, TIMES))
 
+_CALL_PATHS = {
+    "history": ["request", "body", "params"],
+    "response": ["response", "result"],
+    "system": ["model", "request.model", "request.body.model", "body.model", "params.model"],
+    "id": ["id", "custom_id"],
+}
 _SPAN_PATHS = {
     "history": _attributes("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt", "input.value"),
     "response": _attributes("gen_ai.output.messages", "llm.output_messages", "gen_ai.completion", "output.value"),
@@ -128,14 +134,17 @@ LAYOUTS = (
         "rows that `dialogentail score` wrote",
         Shape.RESPONSE,
         lambda keys: keys.hold("dialogentail_format history response"),
-        paths={"question": [], "system": ["system"]},
+        paths={"question": [], "parent": [], "system": ["system"]},
     ),
     # Chat apps
     Layout(
         "chatgpt",
         "ChatGPT's conversations.json",
         Shape.CONVERSATION,
-        lambda keys: keys.hold("mapping") and not any(map(keys.has, ("response", "messages", "role"))),
+        lambda keys: (
+            keys.hold("mapping current_node|conversation_id|title")
+            and not any(map(keys.has, ("response", "messages", "role")))
+        ),
         reshape=exports.chatgpt,
     ),
     Layout(
@@ -204,6 +213,7 @@ LAYOUTS = (
         "promptfoo's table, with a column for each provider",
         Shape.RESPONSE,
         lambda keys: any(map(exports.PROVIDER_COLUMN.match, map(str, keys.names))) and not keys.has("response"),
+        test=exports.has_verdicts,
         paths={"rating": []},
         reshape=exports.promptfoo_row,
     ),
@@ -347,7 +357,10 @@ LAYOUTS = (
         "otel",
         "OpenTelemetry's spans (GenAI or OpenInference)",
         Shape.RESPONSE,
-        lambda keys: keys.hold("attributes|gen_ai") and not any(map(keys.has, ("response", "messages", "role"))),
+        lambda keys: (
+            (keys.hold("attributes span_id|trace_id|context|name") or keys.hold("gen_ai"))
+            and not any(map(keys.has, ("response", "messages", "role")))
+        ),
         paths=_SPAN_PATHS,
         span=_SPAN,
         holds_objects=True,
@@ -358,16 +371,24 @@ LAYOUTS = (
     # Calls of a chat API
     Layout(
         "api",
+        "a request beside its response, which may follow an earlier one",
+        Shape.RESPONSE,
+        lambda keys: keys.hold("request|body response") and not keys.has("history"),
+        test=lambda record: first_at(record, ["response.output", "response.body.output"]),
+        paths={
+            **_CALL_PATHS,
+            "id": ["response.id", "response.body.id", "id"],
+            "previous_response_id": [f"{part}.previous_response_id" for part in ("request", "body", "response")],
+        },
+        holds_objects=True,
+    ),
+    Layout(
+        "api",
         "a request beside its response",
         Shape.RESPONSE,
         lambda keys: keys.hold("request|body|params response|result") and not keys.has("history"),
         test=lambda record: not first_at(record, ["messages", "conversations"]),
-        paths={
-            "history": ["request", "body", "params"],
-            "response": ["response", "result"],
-            "system": ["model", "request.model", "request.body.model", "body.model", "params.model"],
-            "id": ["id", "custom_id"],
-        },
+        paths=_CALL_PATHS,
         holds_objects=True,
     ),
     Layout(
@@ -535,18 +556,20 @@ class Layouts:
             return layout.reshape(record, decoder)
         if not layout.paths:
             return [record]
-        found = {field: first_at(record, paths) for field, paths in layout.paths.items() if field not in self.chosen}
+        wanted = [(field, paths) for field, paths in layout.paths.items() if paths and field not in self.chosen]
+        found = {field: first_at(record, paths) for field, paths in wanted}
         return [{name: record[name] for name in self._carried(layout, tuple(record))} | found]
 
     def is_header(self, cells: Sequence[str]) -> bool:
         """Whether a row names the columns of a layout. One known name, such as "Chat", may be a title."""
         names = tuple(cell.strip() for cell in cells if cell.strip())
-        fitting = [layout for layout in self._fitting(names) if layout is not LAYOUTS[-1]]
-        if not fitting or {"messages", "conversations"} & set(names):
-            return bool(fitting)
-        if len(names) > 1 and any(layout.name not in ("responses", "conversations") for layout in fitting):
+        # The keys of a layout that needs its values too, such as "chat", say little unless all look like keys.
+        are_keys = all(name.replace(".", "_").replace("-", "_").isidentifier() and name[0].islower() for name in names)
+        fitting = {layout.name for layout in self._fitting(names) if not layout.test or are_keys}
+        if len(names) > 1 and fitting - {"responses", "conversations"}:
             return True
-        return sum(has_field(names, field, self.chosen) for field in SYNONYMS) + ("instruction" in names) > 1
+        known = sum(has_field(names, field, self.chosen) for field in SYNONYMS) + ("instruction" in names)
+        return bool(fitting) and (known > 1 or not {"messages", "conversations"}.isdisjoint(names))
 
     def _spread_roots(self, names: tuple[str, ...]) -> list[str]:
         roots = [str(name).partition(".")[0] for name in names if "." in str(name)]
@@ -563,7 +586,7 @@ class Layouts:
 
     def _allows(self, layout: Layout) -> bool:
         """A layout that would put something else in the place of what the user named does not apply."""
-        if not (layout.paths or layout.reshape) or layout.shape is Shape.BUNDLE or layout is LAYOUTS[-1]:
+        if not (layout.paths or layout.reshape) or layout.shape is Shape.BUNDLE or layout.name == "conversations":
             return True
         if not self.chosen.keys().isdisjoint(("messages", "role", "content")):
             return False

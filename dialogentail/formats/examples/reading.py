@@ -26,7 +26,7 @@ from dialogentail.formats.columns import (
 from dialogentail.formats.examples.calls import INNER_SPAN, record_examples, span_rows
 from dialogentail.formats.examples.conversations import NO_REPLY
 from dialogentail.formats.examples.fields import Reading, Row, Tally
-from dialogentail.formats.examples.layouts import FORMATS, LAYOUTS, Layout, Layouts, Shape, listing, no_such_column
+from dialogentail.formats.examples.layouts import FORMATS, Layout, Layouts, Shape, listing, no_such_column
 from dialogentail.formats.examples.responses import response_examples
 from dialogentail.formats.examples.turn_tables import turn_table_examples
 from dialogentail.formats.files import (
@@ -346,27 +346,33 @@ def _bundled(record: Record, reading: Reading) -> Iterable[Any] | None:
         return outer.reshape(record, reading.decoder)
     if outer and outer.name != "conversations":
         return None
-    lists = [value for value in record.values() if type(value) is list and value and type(value[0]) is dict]
-    if len(lists) != 1 or not all(isinstance(item, dict) for item in lists[0]):
+    lists = {name: cell for name, cell in record.items() if type(cell) is list and cell and type(cell[0]) is dict}
+    if len(lists) != 1:
         return None
-    first = with_paths(lists[0][0], layouts.chosen)
-    if not (inner := layouts.find(first)):
+    ((name, items),) = lists.items()
+    first = with_paths(items[0], layouts.chosen)
+    if not (inner := layouts.find(first)) or not all(isinstance(item, dict) for item in items):
         return None
-    if outer and not outer.test:  # as in {"conversations": [{"messages": ...}]}
-        return lists[0] if inner.shape is Shape.CONVERSATION and inner is not LAYOUTS[-1] else None
-    # Turns that do not name their conversation are one conversation of many, which must not run together.
-    is_named = inner.reshape or has_field(list(first), "conversation_id", layouts.chosen)
-    return lists[0] if inner.shape is not Shape.TURN or (is_named and not outer) else None
+    if inner.shape is Shape.TURN:  # without names they are one conversation of many, which must not run together
+        return items if not outer and (inner.reshape or has_field(list(first), "conversation_id", {})) else None
+    if outer and (has_field([name], "messages", layouts.chosen) or has_field([name], "history", {})):
+        # Here questions with their answers are one conversation, but {"conversations": [{"messages": ...}]} is many.
+        is_whole = inner.shape is Shape.CONVERSATION and not inner.test
+        return items if is_whole or not {"history", "context"}.isdisjoint(first) else None
+    return items
 
 
 def _sources(record: Record, plain: Record, layout: Layout, layouts: Layouts) -> dict[str, str]:
     """Where each of our fields is in a record."""
-    sources = {
-        name: " + ".join(map(str, found)) for name, found in layouts.columns(layout, tuple(plain)).by_field.items()
-    }
-    for name, paths in layout.paths.items():
-        if name not in layouts.chosen:
-            sources[name] = next((path for path in paths if first_at(record, [path]) is not None), "")
+    taken = ", ".join(str(name) for name in record if name not in plain)
+    sources = {}
+    for name, found in layouts.columns(layout, tuple(plain)).by_field.items():
+        if name in layout.paths and name not in layouts.chosen:
+            sources[name] = next((path for path in layout.paths[name] if first_at(record, [path]) is not None), "")
+        elif all(column in record for column in found):
+            sources[name] = " + ".join(map(str, found))
+        else:
+            sources[name] = f"the layout, out of {taken}"
     return {name: source for name, source in sources.items() if source}
 
 

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dialogentail.dialogue import Example, Turn
 from dialogentail.errors import InputError
 from dialogentail.formats import markup
 from dialogentail.formats.columns import Columns, Record, plain_name
 from dialogentail.formats.examples.exports import MESSAGE_LISTS
-from dialogentail.formats.examples.fields import Reading, joined_prompts, read_details, with_prompt_named
+from dialogentail.formats.examples.fields import Details, Reading, joined_prompts, read_details, with_prompt_named
 from dialogentail.formats.examples.layouts import Layout
-from dialogentail.formats.messages import ASSISTANT, SYSTEM, USER, check_turn_count, id_without_history
+from dialogentail.formats.messages import ASSISTANT, SYSTEM, USER, check_turn_count, id_without_history, is_envelope
 from dialogentail.formats.values import as_text, from_cell
 
 _USER_ID = re.compile(r"(?i)(?:u|usr|user|uid|customer|guest)[_-]?\d\w+|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -22,60 +23,66 @@ def response_examples(record: Record, layout: Layout, reading: Reading, number: 
     `number` is the id unless the record has one.
     """
     decoder = reading.decoder
-    record = with_prompt_named(record, layout, reading)
+    if "system" in record:
+        record = with_prompt_named(record, layout, reading)
     columns = reading.layouts.columns(layout, tuple(record))
     details = read_details(record, columns, decoder)
-    labels = decoder.left_out.get(markup.LABEL)
-    history: list[Turn] = []
-    is_object = layout.holds_objects
-    for name in columns.by_field.get("history", ()):
-        value = record[name]
-        if plain_name(name) == "user" and _USER_ID.fullmatch(str(value)) and "history" not in reading.layouts.chosen:
-            cause = f"the {name} {value!r} looks like an id, rather than what the user said"
-            raise InputError(cause, remedy="Name the column of the user's message with --columns history=NAME")
-        if decoder.notation.lists_as_text and plain_name(name) in ("input", "inputs", "history"):
-            is_object = is_object or isinstance(from_cell(value), dict)
-        history += decoder.history(value, is_object=is_object)
     response = columns.value(record, "response")
-    if history and history[-1].role == ASSISTANT and _repeats(response, history[-1], layout, columns):
-        history.pop()
-    extra = details.extra
+    labels = decoder.left_out.get(markup.LABEL)
+    history, holds_objects = _history(record, columns, layout, reading)
     if "question" in columns.by_field:
         history, used = _with_question(history, record, columns, reading)
-        extra = {name: value for name, value in extra.items() if name not in used}
+        details = details._replace(extra={name: cell for name, cell in details.extra.items() if name not in used})
     check_turn_count(len(history))
-    if isinstance(response, str) and decoder.left_out.get(markup.LABEL) != labels:
-        response = markup.split_label(response.strip())[1]
-    replies = [pair for turns in decoder.replies(response, is_object=is_object) for pair in _replies(history, turns)]
-    own_id = number if details.id is None else details.id
-    examples: list[Example] = []
-    for place, (before, reply) in enumerate(replies):
-        turns = tuple([turn for turn in before if turn.role != SYSTEM])
-        prompts = [turn.content for turn in before if turn.role == SYSTEM] if len(turns) < len(before) else ()
-        conversation_id = details.conversation_id or ("" if turns else id_without_history(details.references, number))
-        examples.append(
-            Example(
-                history=turns,
-                response=reply,
-                id=own_id if len(replies) == 1 or own_id is None else f"{own_id}:{place}",
-                system=details.system,
-                conversation_id=conversation_id or (examples[0].conversation_id if examples else ""),
-                references=details.references,
-                persona=details.persona,
-                ratings=details.ratings,
-                extra=extra,
-                system_prompt=joined_prompts(details.system_prompt, *prompts)
-                if prompts
-                else details.system_prompt or None,
-            )
-        )
-    return examples
+    if isinstance(response, str):
+        if decoder.left_out.get(markup.LABEL) != labels:  # after a transcript, it is labelled like the other turns
+            response = markup.split_label(response.strip())[1]
+        if not response.startswith(("{", "[")):
+            return [_example(history, decoder.shown(as_text(response, "response")), details, number)]
+    alternatives = decoder.replies(response, is_object=holds_objects)
+    examples = [_example(*reply, details, number) for turns in alternatives for reply in _replies(history, turns)]
+    if len(examples) < 2:
+        return examples
+    first = examples[0]
+    return [
+        replace(example, id=None if first.id is None else f"{first.id}:{place}", conversation_id=first.conversation_id)
+        for place, example in enumerate(examples)
+    ]
 
 
-def _repeats(response: object, last: Turn, layout: Layout, columns: Columns) -> bool:
-    """Whether the history is a whole conversation's messages, whose last is the response that stands beside them."""
-    is_whole = plain_name(layout.paths.get("history", columns.by_field["history"])[0]) in MESSAGE_LISTS
-    return is_whole and isinstance(response, str) and response.strip() == last.content
+def _example(history: list[Turn], response: str, details: Details, number: int | None) -> Example:
+    turns, prompt = tuple(history), details.system_prompt or None
+    if prompts := [turn.content for turn in turns if turn.role == SYSTEM]:
+        turns, prompt = tuple(_spoken(history)), joined_prompts(details.system_prompt, *prompts)
+    return Example(
+        history=turns,
+        response=response,
+        id=number if details.id is None else details.id,
+        system=details.system,
+        conversation_id=details.conversation_id or ("" if turns else id_without_history(details.references, number)),
+        references=details.references,
+        persona=details.persona,
+        ratings=details.ratings,
+        extra=details.extra,
+        system_prompt=prompt,
+    )
+
+
+def _history(record: Record, columns: Columns, layout: Layout, reading: Reading) -> tuple[list[Turn], bool]:
+    """The turns in a record's history; and whether that is a request object, so that its response may be one too."""
+    history: list[Turn] = []
+    holds_objects = layout.holds_objects
+    for name in columns.by_field.get("history", ()):
+        value, column = record[name], plain_name(name)
+        if column == "user" and _USER_ID.fullmatch(str(value)) and "history" not in reading.layouts.chosen:
+            cause = f"the {name} {value!r} looks like an id, rather than what the user said"
+            raise InputError(cause, remedy="Name the column of the user's message with --columns history=NAME")
+        holds_objects = holds_objects or (column == "input" and is_envelope(from_cell(value)))
+        history += reading.decoder.history(value, is_object=holds_objects)
+        is_whole = column in MESSAGE_LISTS or layout.paths.get("history") == MESSAGE_LISTS
+        if is_whole and history[-1:] == [Turn(str(columns.value(record, "response")).strip(), ASSISTANT)]:
+            history.pop()  # a whole conversation ends with the response that stands beside it
+    return history, holds_objects
 
 
 def _with_question(
@@ -83,7 +90,7 @@ def _with_question(
 ) -> tuple[list[Turn], Sequence[str]]:
     """The history with the user's last message, which stands apart from it; and the columns that were used for that."""
     *instruction, name = names = columns.by_field["question"]
-    spoken = [turn for turn in history if turn.role != SYSTEM]
+    spoken = _spoken(history)
     if spoken and not isinstance(record[name], str | list | None) and not instruction:
         return history, ()
     asked = reading.decoder.history(record[name])
@@ -115,13 +122,17 @@ def _replies(history: list[Turn], turns: list[Turn]) -> list[tuple[list[Turn], s
         return [(history, turns[0].content)]
     start = max((place + 1 for place, turn in enumerate(turns) if turn.role != ASSISTANT), default=0)
     earlier = [turn for turn in turns[:start] if turn.content]
-    spoken = [turn for turn in history if turn.role != SYSTEM]
+    spoken = _spoken(history)
     if set(_texts(spoken[:1] + spoken[-1:])).isdisjoint(_texts(earlier)):
         history = [*history, *earlier]
     elif len(earlier) >= len(spoken) or spoken[-1].role == ASSISTANT:
         history = [*(turn for turn in history if turn.role == SYSTEM), *earlier]
     replies = [turn for turn in turns[start:] if turn.content] or turns[start:][-1:]
     return [([*history, *replies[:place]], reply.content) for place, reply in enumerate(replies)]
+
+
+def _spoken(turns: Sequence[Turn]) -> list[Turn]:
+    return [turn for turn in turns if turn.role != SYSTEM]
 
 
 def _texts(turns: Sequence[Turn]) -> list[str]:

@@ -109,7 +109,7 @@ class Clock:
 
     def _hinted(self, record: Record) -> Position | None:
         unread = None
-        for names in time_columns(tuple(record)):
+        for names in _time_columns(tuple(record)):
             stated = " ".join(str(record[name]) for name in names if record[name] is not None).strip()
             if plain_name(names[0]) == "time" and ":" not in stated:  # a bare number may be a latency
                 continue
@@ -142,7 +142,7 @@ class Clock:
 
 
 @lru_cache(maxsize=256)
-def time_columns(names: tuple[str, ...]) -> list[tuple[str, ...]]:
+def _time_columns(names: tuple[str, ...]) -> list[tuple[str, ...]]:
     """The columns that may order the rows, best first. A date goes with the time of day beside it."""
     plain = {plain_name(name): name for name in names}
     found: list[tuple[str, ...]] = [(plain[hint],) for hint in _HINTS if hint in plain]

@@ -84,8 +84,9 @@ def _rows(records: Iterable[Row], reading: Reading, clock: Clock) -> Iterator[tu
 def _messages(record: Record, layout: Layout, columns: Columns, reading: Reading) -> list[tuple[Turn | None, Details]]:
     if layout.shape is Shape.TURN:
         turn = checked(reading.decoder.turn(record, columns))
+        system = as_name(columns.value(record, "system"), "system") or None
         is_needed = "parent" in columns or (turn and turn.role != SYSTEM)
-        return [(turn, read_details(record, columns, reading.decoder) if is_needed else Details())]
+        return [(turn, read_details(record, columns, reading.decoder) if is_needed else Details(system=system))]
     messages: list[tuple[Turn | None, Details]] = []
     for example in response_examples(record, layout, reading, None)[-1:]:
         if len(example.history) > 1:
@@ -112,8 +113,12 @@ def _conversations(name: str, rows: list[TurnRow], clock: Clock) -> list[list[No
     spoken = [row for row in rows if row.turn and row.turn.role != SYSTEM]
     if not name:
         _check_ids_differ(spoken)
-    versions = [_in_order(version, clock) for version in _by_system(spoken, clock)]
-    return [linked([*prompts, *(Node(row.turn, row.details) for row in version)]) for version in versions]
+    conversations = []
+    for version in _by_system(spoken, clock):
+        systems = {None, *(row.details.system for row in version)}
+        own = [prompt for prompt in prompts if prompt.details.system in systems]
+        conversations.append(linked([*own, *(Node(row.turn, row.details) for row in _in_order(version, clock))]))
+    return conversations
 
 
 def _by_system(rows: list[TurnRow], clock: Clock) -> list[list[TurnRow]]:
