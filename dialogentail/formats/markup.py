@@ -10,6 +10,7 @@ from collections import Counter
 # What is left out is counted under these names.
 REASONING, TOOL_USE = "reasoning block", "tool message"
 TOKEN, LABEL, PLACEHOLDER = "template token", "speaker label", "placeholder"
+KINDS = (REASONING, TOOL_USE, TOKEN, PLACEHOLDER)  # those that a user can choose to keep
 
 SILENCE = "__SILENCE__"
 

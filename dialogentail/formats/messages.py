@@ -191,7 +191,8 @@ class Decoder:
     def announce(self, name: str) -> None:
         """Say what was left out of the file called `name`."""
         if counts := [f"{count:,} {kind}{'s' * (count > 1)}" for kind, count in (+self.left_out).items()]:
-            hint = "" if self.keep_markup else " To leave texts as they are, pass --keep_markup."
+            may_be_in_texts = any(self.left_out[kind] for kind in markup.KINDS) and not self.keep_markup
+            hint = " --keep_markup keeps those that stand inside a text." * may_be_in_texts
             logger.info("%s: left out %s.%s", name, ", ".join(counts), hint)
 
     def _role(self, speaker: str) -> str:
@@ -306,7 +307,7 @@ class Decoder:
     def _reply(self, value: Any) -> list[Turn]:
         if _is_failure(value):
             return [Turn("", ASSISTANT)]
-        if is_list(value) and sum(isinstance(item, str) for item in value) > 1:
+        if is_list(value) and sum(not isinstance(item, Mapping | Turn) for item in value) > 1:
             raise InputError(f"the response is not text but {reprlib.repr(value)}", remedy="Give one string")
         calls = self.left_out.get(markup.TOOL_USE)
         turns = [turn for turn, _ in self.messages(value) if turn and turn.role != SYSTEM]

@@ -311,8 +311,8 @@ EXPORTS = {
     "promptfoo, a sheet": (
         [
             {
-                "topic": "a",
                 "[m] p": "[PASS] (1.00, tone: 1.00)\n\nb\n\nPass Reason: Fine",
+                "topic": "a",
                 "[m] q": "[ERROR] (0.00)\n\nBusy",
             }
         ],
@@ -493,6 +493,15 @@ def test_a_pair_is_two_systems_on_one_conversation(read, save, cli):
 def test_rows_of_one_question_do_not_continue_each_other(read):
     rows = [{"session_id": 1, "timestamp": time, "prompt": "a", "response": reply} for time, reply in enumerate("bx")]
     assert pairs(read(rows)) == [("a", "b"), ("a", "x")]
+
+
+def test_a_session_goes_on_past_a_reply_that_nothing_asked_for(read):
+    rows = [{"session_id": 1, "timestamp": i, "input": q, "output": r} for i, (q, r) in enumerate([(None, "b"), "cd"])]
+    assert pairs(read(rows)) == [("", "b"), ("bc", "d")]
+
+
+def test_log_likelihoods_are_no_replies(refusal):
+    assert "the response is not text" in refusal([{"arguments": [["a", " b"]], "resps": [[[-1.5, False]]]}])
 
 
 def test_regenerated_replies_have_their_own_ids(read):

@@ -107,7 +107,7 @@ def _responses(row: Row, reading: Reading, number: int) -> list[Example]:
 
 def _session(row: Row, examples: list[Example], reading: Reading, clock: Clock) -> tuple[str | None, Position | None]:
     """The session that a bare question continues, and when. A list of messages is all that the model was given."""
-    if len(examples) != 1 or len(examples[0].history) != 1:
+    if len(examples) != 1 or len(examples[0].history) > 1:
         return None, None
     columns = reading.layouts.columns(row.layout, tuple(row.record))
     asked = from_cell(columns.value(row.record, "history"))
@@ -139,9 +139,12 @@ def _continued(calls: list[Call], clock: Clock) -> list[Example]:
     order = clock.order([call.position for call in calls], [call.line for call in calls])
     examples = [example for place in order for example in calls[place].examples]
     first, second = examples[:2]
-    question, later = first.history[-1].content, second.history[-1].content
+    question, later = "".join(first.turns), "".join(second.turns)
     is_sampled = len({example.turns for example in examples}) == 1
-    if is_sampled or (later.startswith(question) and first.response in later[len(question) :]):
+    is_cumulative = (
+        question and first.response and later.startswith(question) and first.response in later[len(question) :]
+    )
+    if is_sampled or is_cumulative:
         return [example for call in calls for example in call.examples]  # each has all its history already
     openings = {example.system: example.turns for example in reversed(examples)}
     side_by_side = len(set(openings.values())) == 1
@@ -150,7 +153,7 @@ def _continued(calls: list[Call], clock: Clock) -> list[Example]:
     continued = []
     for example in examples:
         history = histories.setdefault(example.system if side_by_side else None, [])
-        history.append(Turn(example.history[-1].content, USER))
+        history += [Turn(text, USER) for text in example.turns]
         prompt = example.system_prompt or prompt
         extra = {"turn": len(history), **example.extra}
         continued.append(replace(example, history=tuple(history), extra=extra, system_prompt=prompt))

@@ -15,6 +15,7 @@ MESSAGE_LISTS = ("messages", "conversations", "conversation", "dialogue", "dialo
 PROVIDER_COLUMN = re.compile(r"\[([^\[\]]+)\] (?=\S)")
 
 _VERDICT = re.compile(r"\[(PASS|FAIL|ERROR)\](?: \([^\n]*\))?\s*")
+_VERDICT_COLUMN = re.compile(r"(Status|Score|Named Scores|Grader Reason|Comment)(\.\d+)?\Z|Metric: ")
 _GRADER_REASON = re.compile(r"(?:\A|\n)(?:Pass|Fail) Reason: .*", re.DOTALL)
 _PERSONA_LINE = re.compile(r"^(your|partner's) persona: (.*)\n?", re.MULTILINE)
 
@@ -130,7 +131,7 @@ def has_verdicts(record: Record) -> bool:
 
 
 def promptfoo_row(record: Record, decoder: Decoder) -> list[Record]:
-    """The test's variables come first. After each provider's column come its verdicts, if they are not in its cells."""
+    """A provider's verdicts are in its cells, or in the columns after it. The others are the test's variables."""
     providers = {name: match[1] for name in record if (match := PROVIDER_COLUMN.match(str(name)))}
     variables: dict[str, Any] = {}
     rows: list[dict[str, Any]] = []
@@ -141,9 +142,9 @@ def promptfoo_row(record: Record, decoder: Decoder) -> list[Record]:
             system = providers[name] if list(providers.values()).count(providers[name]) == 1 else name
             reply = _GRADER_REASON.sub("", text[verdict.end() :]) if verdict else text
             rows.append({"system": system, "response": reply, "status": verdict and verdict[1]})
-        elif not rows:
+        elif not (rows and _VERDICT_COLUMN.match(str(name))):
             variables[name] = cell
-        elif str(name).startswith("Status"):
+        elif name.startswith("Status"):
             rows[-1]["status"] = cell
     failed = {"response": ""}  # the cell holds the error
     return [_asked(variables) | row | (failed if row["status"] == "ERROR" else {}) for row in rows]
