@@ -17,15 +17,16 @@ def run_notebook(tmp_path, monkeypatch):
     (checkout / "notebooks").mkdir(parents=True)
     (checkout / "data").symlink_to(ROOT / "data")
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")  # TRL reports each trainer that is built
 
-    def run(name):
+    def run(name, writes=("runs",)):
         notebook = nbformat.read(NOTEBOOKS / f"{name}.ipynb", as_version=4)
         NotebookClient(notebook, timeout=600).execute(cwd=checkout / "notebooks")
         outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
         # %run shows a failed command without failing its cell.
         assert not [output for output in outputs if output.output_type == "error"]
         written = {path.name for path in [*checkout.iterdir(), *(checkout / "notebooks").iterdir()]}
-        assert written == {"data", "notebooks", "runs"}
+        assert written == {"data", "notebooks", *writes}
         return outputs
 
     return run
@@ -81,3 +82,24 @@ def test_compare_two_chatbots(run_notebook, runs):
     assert verdict
     assert verdict[0] in (runs / "comparison" / "report.html").read_text(encoding="utf-8")
     assert re.search(r"order-17:1 .* 0\.\d+", text_of(outputs[-1:]))
+
+
+@pytest.mark.hub
+def test_try_your_own_metric(run_notebook):
+    outputs = run_notebook("try_your_own_metric", writes=())
+
+    (comparison,) = (output for output in outputs if "better than old" in text_of([output]))
+    assert "<b>Mean specificity</b>" in comparison["data"]["text/html"]
+    assert re.search(r"specificity +spearman +-?0\.\d+", text_of(outputs))
+    assert count_images(outputs) == 2
+
+
+@pytest.mark.hub
+def test_train_with_a_reward(run_notebook):
+    outputs = run_notebook("train_with_a_reward")
+
+    fitting, garbled, empty = json.loads(text_of([next(o for o in outputs if o.output_type == "execute_result")]))
+    assert fitting > garbled >= empty == 0
+    steps = [tuple(map(float, line.split())) for line in text_of(outputs[-1:]).splitlines()[-3:]]
+    assert [step for step, _, _ in steps] == [1, 2, 3]
+    assert all(0 < reward < 1 and gradient > 0 for _, reward, gradient in steps)

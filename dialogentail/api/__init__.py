@@ -75,6 +75,7 @@ def score_batch(
             settings = replace(settings, reading=reading)
     result = job.score(replace(settings, keep_rows=True))
     frame = result.table.frame
+    is_row_for_row |= list(frame["id"]) == list(range(len(frame)))  # a record with no id is given its place
     if isinstance(rows, pd.DataFrame) and is_row_for_row and len(frame) == len(rows):
         frame = frame.set_axis(rows.index)
     if failures := result.failures():

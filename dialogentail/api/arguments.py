@@ -8,13 +8,13 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from numbers import Number
 from typing import Any, NoReturn, Protocol, TypeVar
 
 from dialogentail.cli.job_flags import add_metric_flags, metric_options
 from dialogentail.cli.parser import Parser, comma_separated
 from dialogentail.errors import InputError
 from dialogentail.formats.in_memory import Source, as_source
+from dialogentail.formats.values import is_list
 from dialogentail.jobs import JobSettings
 from dialogentail.metrics import choose_metrics
 from dialogentail.metrics.functions import MetricChoice, with_functions
@@ -107,7 +107,7 @@ def _words(name: str, value: object, flag: argparse.Action) -> list[str]:
         return [f"--{name}"] if value else []
     if isinstance(value, Mapping):
         value = [f"{key}={_text(name, each)}" for key, each in value.items()]
-    values = value if isinstance(value, Sequence | set) and not isinstance(value, str) else [value]
+    values = value if is_list(value) and getattr(value, "ndim", 1) == 1 else [value]
     texts = [_text(name, each) for each in values]
     return [f"--{name}", *texts] if flag.nargs == "+" else [f"--{name}={','.join(texts)}"]
 
@@ -115,7 +115,7 @@ def _words(name: str, value: object, flag: argparse.Action) -> list[str]:
 def _text(name: str, value: object) -> str:
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
-    if not isinstance(value, str | Number):
+    if is_list(value) or isinstance(value, Mapping) or callable(value):
         raise InputError(f"{name} must be text, a number or a path, not a {type(value).__name__}")
     return str(value)
 

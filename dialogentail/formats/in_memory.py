@@ -13,7 +13,7 @@ from dialogentail.formats.records import Records, open_records
 from dialogentail.formats.tables import HeaderTest
 from dialogentail.formats.values import is_list, is_missing
 
-_CONVERSIONS = ("to_pylist", "to_dicts", "to_list")  # Arrow; Polars; a Hugging Face Dataset or a pandas Series
+_CONVERSIONS = ("to_pylist", "to_dicts", "to_list", "tolist")  # of Arrow, Polars, Hugging Face and NumPy
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +49,11 @@ def as_source(given: Any, name: str = UNNAMED_ROWS) -> Source:
     if hasattr(given, "itertuples"):  # a DataFrame, told without importing pandas
         signatures = {metric: text for metric, text in given.attrs.get("signatures", {}).items() if metric in given}
         return InMemory(name, given.rename(columns=str).to_dict("records"), signatures)
-    if not is_list(given):
+    rows = next((getattr(given, method)() for method in _CONVERSIONS if hasattr(given, method)), given)
+    if not is_list(rows):
         remedy = "Give a list of rows, a DataFrame, a Dataset (one split of it), or a path"
         raise InputError(f"is a {type(given).__name__}", remedy=remedy, path=name)
-    convert = next((getattr(given, method) for method in _CONVERSIONS if hasattr(given, method)), None)
-    return InMemory(name, list(convert() if convert else given))
+    return InMemory(name, list(rows))
 
 
 @contextmanager

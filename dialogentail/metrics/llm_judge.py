@@ -63,6 +63,7 @@ _WORKED_EXAMPLES = (
 
 _OBJECT_START = re.compile(r'\{\s*"')
 _LONGEST_EXPLANATION = 1000
+_LONGEST_RUBRIC = 100_000
 
 
 class LlmJudge:
@@ -176,7 +177,8 @@ def _recent(example: Example) -> list[Turn]:
 
 def _read_rubric(path: str) -> str:
     with open_text(path) as text:
-        rubric = text.read().strip()
-    if not rubric:
-        raise InputError("is empty", remedy="Write what the judge should look for, in plain words", path=path)
-    return rubric
+        rubric = text.read(_LONGEST_RUBRIC + 1)
+    if not rubric.strip() or len(rubric) > _LONGEST_RUBRIC:
+        cause = f"is longer than the limit of {_LONGEST_RUBRIC:,} characters" if rubric.strip() else "is empty"
+        raise InputError(cause, remedy="Write what the judge should look for, in plain words", path=path)
+    return rubric.strip()

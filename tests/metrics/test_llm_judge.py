@@ -145,6 +145,13 @@ def test_answers_are_cached_by_rubric_model_and_address(judge, endpoint, tmp_pat
     assert endpoint.asked == ["a"] * 5
 
 
+@pytest.mark.parametrize(("length", "message"), [(0, "is empty"), (100_001, "longer than the limit")])
+def test_a_file_that_is_no_rubric_is_refused(judge, endpoint, tmp_path, length, message):
+    (tmp_path / "rubric.txt").write_text("x" * length)
+    assert message in judge(["a"], "--llm_prompt", tmp_path / "rubric.txt").err
+    assert endpoint.requests == []
+
+
 @pytest.mark.parametrize("fault", ["limit", "error", "timeout"])
 def test_a_passing_fault_is_retried(judge, endpoint, fault):
     retried = threading.Event()

@@ -96,6 +96,8 @@ def test_assert_coherent_says_what_failed():
         assert_coherent(["hi", "bye"], "one", metric="length", threshold=2)
     with pytest.raises(AssertionError, match="could not score"):
         assert_coherent("hi", "", metric="length", threshold=0)
+    with pytest.raises(AssertionError, match=r"lambda 0\.250 is under 0\.5"):
+        assert_coherent("hi", "one", metric=lambda history, reply: 0.25)
 
 
 @pytest.mark.hub

@@ -6,6 +6,7 @@ from collections import namedtuple
 from functools import partial
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import dialogentail
@@ -42,11 +43,9 @@ def as_dataset(rows):
     return pytest.importorskip("datasets").Dataset.from_list(rows)
 
 
-def through_parquet(rows):
+def through_arrow(rows):
     """Lists come back as NumPy arrays."""
-    import pyarrow
-
-    return pyarrow.Table.from_pylist(rows).to_pandas()
+    return pa.Table.from_pylist(rows).to_pandas()
 
 
 @pytest.fixture
@@ -57,7 +56,7 @@ def printed(cli):
     return run
 
 
-@pytest.mark.parametrize("hold", [list, iter, pd.DataFrame, through_parquet, as_dataset])
+@pytest.mark.parametrize("hold", [list, iter, pd.DataFrame, pa.Table.from_pylist, through_arrow, as_dataset])
 def test_logs_in_memory_score_as_their_file_does(jsonl, hold):
     renamed = [{"log": row["messages"], "team": "a"} for row in logs(2)]
     options = {"metrics": "length", "columns": {"messages": "log"}}
@@ -196,10 +195,13 @@ def test_every_flag_that_does_not_print_is_a_keyword(command):
 
 
 def test_keywords_take_pythons_values(tmp_path):
+    import torch
+
     keywords = {"cache": False, "fast": True, "ray": True, "references": [tmp_path, "b"], "assistant_roles": ["a", "b"]}
     words = ["--no_cache", "--fast", "--ray", "--references", str(tmp_path), "b", "--assistant_roles", "a,b"]
     parser = _parser(score_command.add_arguments)
     assert parser.parse_keywords(keywords) == parser.parse_args(words)
+    assert parser.parse_keywords({"device": torch.device("cuda", 1)}).device == "cuda:1"
     assert score_batch([{"q": "hi", "a, b": "c"}], metrics="length", columns={"history": "q", "response": "a, b"}).size
 
 

@@ -13,6 +13,7 @@ import pytest
 
 ray = pytest.importorskip("ray", reason="needs the [ray] extra")
 
+from dialogentail import InputError, score_batch  # noqa: E402
 from dialogentail.metrics.length import Length  # noqa: E402
 from dialogentail.scoring import LOCAL_RAY, ray_workers  # noqa: E402
 from dialogentail.scoring.ray_cluster import ray_cluster  # noqa: E402
@@ -60,6 +61,15 @@ class TestOnOneCluster:
     def cluster():
         with ray_cluster(LOCAL_RAY):
             yield
+
+    def test_a_users_function_runs_here_beside_the_workers(self, computed):
+        seen = []
+        metrics = ["length", {"order": lambda history, response: seen.append(response) or len(seen)}]
+        rows = [("hi", "a"), ("hi", "b c")]
+        table = score_batch(rows, metrics=metrics, ray=True, ray_workers=1)
+        assert (table[["length", "order"]].to_numpy().tolist(), computed) == ([[1, 1], [2, 2]], [])
+        with pytest.raises(InputError, match="Leave out --ray"):
+            score_batch(rows, metrics=metrics[1:], ray=True)
 
     def test_a_killed_worker_costs_nothing_and_the_results_are_cached(
         self, score, replies, tmp_path, monkeypatch, computed
