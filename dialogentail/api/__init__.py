@@ -14,7 +14,8 @@ from dialogentail.cli import evaluate as evaluate_command
 from dialogentail.cli import score as score_command
 from dialogentail.errors import GateError, InputError
 from dialogentail.formats.examples import ReadOptions, example_from_record
-from dialogentail.formats.examples.layouts import Layouts, Shape
+from dialogentail.formats.examples.layouts import Shape
+from dialogentail.formats.examples.matching import Layouts
 from dialogentail.formats.in_memory import InMemory, as_source
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from dialogentail.errors import InputError
 from dialogentail.formats.columns import has_field, match_columns, plain_name
 from dialogentail.formats.convai import read_convai
 from dialogentail.formats.examples import ReadOptions, read_examples
-from dialogentail.formats.examples.layouts import Layouts
+from dialogentail.formats.examples.matching import Layouts
 from dialogentail.formats.files import (
     BadRows,
     StrPath,

@@ -141,9 +141,7 @@ def _continued(calls: list[Call], clock: Clock) -> list[Example]:
     first, second = examples[:2]
     question, later = "".join(first.turns), "".join(second.turns)
     is_sampled = len({example.turns for example in examples}) == 1
-    is_cumulative = (
-        question and first.response and later.startswith(question) and first.response in later[len(question) :]
-    )
+    is_cumulative = question and first.response and later.startswith(question) and first.response in later
     if is_sampled or is_cumulative:
         return [example for call in calls for example in call.examples]  # each has all its history already
     openings = {example.system: example.turns for example in reversed(examples)}

@@ -8,6 +8,7 @@ from dialogentail.dialogue import Turn
 from dialogentail.errors import InputError
 from dialogentail.formats.columns import Record, first_at, has_field, plain_name, root_name, value_at
 from dialogentail.formats.messages import ASSISTANT, SYSTEM, TOOL, USER, Decoder, fingerprint
+from dialogentail.formats.score_files.cells import from_spreadsheet
 from dialogentail.formats.values import Notation, as_name, as_text, from_cell, is_filled
 
 BRANCH = "abandoned message"
@@ -137,7 +138,7 @@ def promptfoo_row(record: Record, decoder: Decoder) -> list[Record]:
     rows: list[dict[str, Any]] = []
     for name, cell in record.items():
         if name in providers:
-            text = as_text(cell, "response")
+            text = from_spreadsheet(as_text(cell, "response"))  # it guards against formulas as we do
             verdict = _VERDICT.match(text)
             system = providers[name] if list(providers.values()).count(providers[name]) == 1 else name
             reply = _GRADER_REASON.sub("", text[verdict.end() :]) if verdict else text

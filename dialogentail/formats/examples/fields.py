@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from dialogentail.errors import InputError
 from dialogentail.formats.columns import Columns, Record
-from dialogentail.formats.examples.layouts import Layout, Layouts, Shape
+from dialogentail.formats.examples.layouts import Layout, Shape
+from dialogentail.formats.examples.matching import Layouts
 from dialogentail.formats.files import BadRows
 from dialogentail.formats.messages import Decoder
 from dialogentail.formats.values import as_id, as_name, as_ratings, as_texts, is_filled, is_list

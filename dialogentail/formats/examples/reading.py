@@ -26,7 +26,8 @@ from dialogentail.formats.columns import (
 from dialogentail.formats.examples.calls import INNER_SPAN, record_examples, span_rows
 from dialogentail.formats.examples.conversations import NO_REPLY
 from dialogentail.formats.examples.fields import Reading, Row, Tally
-from dialogentail.formats.examples.layouts import FORMATS, Layout, Layouts, Shape, listing, no_such_column
+from dialogentail.formats.examples.layouts import FORMATS, Layout, Shape
+from dialogentail.formats.examples.matching import Layouts, listing, no_such_column
 from dialogentail.formats.examples.responses import response_examples
 from dialogentail.formats.examples.turn_tables import turn_table_examples
 from dialogentail.formats.files import (
