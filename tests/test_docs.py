@@ -72,7 +72,7 @@ def test_the_link_check_finds_what_is_broken(tmp_path):
 
 
 def test_every_command_has_its_row():
-    assert set(COMMANDS) <= row_names(ROOT / "docs" / "commands.md")
+    assert set(COMMANDS) <= row_names(ROOT / "docs" / "scoring.md")
 
 
 def test_every_metric_has_its_row():

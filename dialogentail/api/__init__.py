@@ -96,7 +96,7 @@ def compare(*systems: Rows | Mapping[str, Rows], metrics: Metrics | None = None,
         raise InputError("compare needs at least one source", remedy='Write compare({"old": logs, "new": logs})')
     settings = command_settings(compare_command, metrics, options, has_source=True)
     result = job.compare(replace(settings, sources=sources, names=names))
-    if settings.fail_on_regression and (failures := result.failures()):
+    if failures := result.failures():
         raise GateError(failures, Comparison(result))
     return Comparison(result)
 

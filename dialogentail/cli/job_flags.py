@@ -5,10 +5,11 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from dialogentail.cli.input_flags import read_options
-from dialogentail.cli.parser import comma_separated, non_negative_int, positive_float, positive_int
+from dialogentail.cli.parser import comma_separated, non_negative_int, positive_float, positive_int, proportion
 from dialogentail.metrics import METRICS
 from dialogentail.metrics.base import MetricOptions
 from dialogentail.models.llm import CONCURRENCY, KEY_VARIABLE, TIMEOUT_SECONDS
+from dialogentail.scoring import MAX_EMPTY, WORST_SHOWN
 from dialogentail.stats import RESAMPLES, SEED
 
 if TYPE_CHECKING:
@@ -66,6 +67,37 @@ def add_statistics_flags(parser: argparse.ArgumentParser) -> None:
 def metric_options(args: argparse.Namespace) -> MetricOptions:
     given = {field.name: getattr(args, field.name) for field in fields(MetricOptions)}
     return MetricOptions(**{name: value for name, value in given.items() if value is not None})
+
+
+def add_gate_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    """Add the flags of `GateSettings`, and give the group, for the command's own gates."""
+    add = parser.add_argument_group("what broke").add_argument
+    add("--report", metavar="FILE", help="also write one self-contained HTML page")
+    add(
+        "--worst",
+        type=non_negative_int,
+        default=WORST_SHOWN,
+        metavar="N",
+        help="replies to show (default: %(default)s)",
+    )
+    gates = parser.add_argument_group("gates (the exit status is 1 if one fails)")
+    gates.add_argument(
+        "--max_empty",
+        type=proportion,
+        metavar="SHARE",
+        help=f"of empty replies and unanswered conversations (default, with any other gate: {MAX_EMPTY})",
+    )
+    gates.add_argument(
+        "--max_breakdowns", type=proportion, metavar="SHARE", help="of replies that a judge gives a reason"
+    )
+    gates.add_argument("--junit", metavar="FILE", help="write the gates as JUnit XML, for a CI's test view")
+    return gates
+
+
+def gate_settings(args: argparse.Namespace) -> dict[str, Any]:
+    """The fields of `GateSettings`."""
+    names = ("max_empty", "max_breakdowns", "junit", "report", "worst")
+    return job_settings(args) | {name: getattr(args, name) for name in names}
 
 
 def job_settings(args: argparse.Namespace) -> dict[str, Any]:

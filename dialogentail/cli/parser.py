@@ -33,6 +33,21 @@ def comma_separated(text: str) -> tuple[str, ...]:
     return tuple(item.strip() for item in text.split(",") if item.strip())
 
 
+def metric_numbers(text: str, expected: str) -> list[tuple[str, float]]:
+    """The pairs in ``a=1,b=2``."""
+    pairs = []
+    for item in comma_separated(text) or [text]:
+        metric, _, number = item.partition("=")
+        try:
+            value = float(number)
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise argparse.ArgumentTypeError(f"expected {expected}, not {text!r}")
+        pairs.append((metric.strip(), value))
+    return pairs
+
+
 def positive_int(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")

@@ -7,8 +7,6 @@ examples:
 """
 
 import argparse
-import logging
-import math
 import sys
 import tempfile
 from contextlib import redirect_stdout
@@ -16,16 +14,14 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dialogentail.cli.input_flags import add_input_flags
-from dialogentail.cli.job_flags import add_metric_flags, job_settings
-from dialogentail.cli.parser import comma_separated, positive_int
+from dialogentail.cli.job_flags import add_gate_flags, add_metric_flags, gate_settings
+from dialogentail.cli.parser import metric_numbers, non_negative_int, positive_int
 from dialogentail.errors import InputError
 from dialogentail.metrics import DEFAULT_METRICS
 from dialogentail.scoring import CHUNK_SIZE, LOCAL_RAY
 
 if TYPE_CHECKING:
     from dialogentail.jobs.score import ScoreSettings
-
-logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,16 +34,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("output").add_argument
     add("-o", "--output", metavar="FILE", help=".jsonl, .json, .csv, .tsv or .parquet; - for JSON lines on stdout")
-    add("--report", metavar="FILE", help="also write one self-contained HTML page")
+    add("--history_turns", type=non_negative_int, metavar="N", help="write only the last N turns of each history")
     add("--json", action="store_true", help="print one JSON object: the summary, and the rows unless --output has them")
     add("--table", choices=["latex", "markdown"], help="print only the table of means, for a paper or a page")
+
+    add = add_gate_flags(parser).add_argument
     add(
         "--fail_under",
-        type=_minimums,
+        type=partial(metric_numbers, expected="METRIC=MEAN, as in coherence=0.6"),
         action="extend",
         metavar="METRIC=MEAN,...",
-        help="exit with status 1 if a metric's mean is under this",
+        help="the least that a metric's mean may be",
     )
+    add("--by_system", action="store_true", help="hold each system to the gates, rather than all rows together")
 
     add_input_flags(parser)
     add_metric_flags(parser, default_metrics=",".join(DEFAULT_METRICS))
@@ -72,18 +71,22 @@ def settings(args: argparse.Namespace) -> "ScoreSettings":
     return ScoreSettings(
         source=parallel or args.file or "-",
         output=None if args.output == "-" else args.output,
-        report=args.report,
+        history_turns=args.history_turns,
         minimums=dict(args.fail_under or ()),
+        by_system=args.by_system,
         ray=args.ray,
         ray_workers=args.ray_workers,
-        **job_settings(args),
+        **gate_settings(args),
     )
 
 
 def run(args: argparse.Namespace) -> int:
-    from dialogentail.jobs.score import printing, score
+    from dialogentail.jobs.score import offer_shorter_histories, printing, score
     from dialogentail.report.tables import format_sections
 
+    writes_rows = args.output or args.json
+    if args.history_turns is not None and not writes_rows:
+        raise InputError("--history_turns shortens the rows that are written", remedy="Add --output or --json")
     job, out = partial(score, settings(args)), sys.stdout
     with redirect_stdout(sys.stderr):  # Ray reports a dead worker on stdout, in the midst of our rows
         if args.json:
@@ -92,13 +95,13 @@ def run(args: argparse.Namespace) -> int:
                 printing.print_json(result.to_dict(), None if args.output else spool, out)
         elif args.output == "-":
             result = job(partial(printing.print_json_lines, out=out))
-            print(format_sections(result.sections(), args.table), file=sys.stderr)
+            print(format_sections(result.sections(means_only=bool(args.table)), args.table), file=sys.stderr)
         else:
             result = job(None if args.table else partial(printing.print_rows, out=out))
-            print(format_sections(result.sections(), args.table), file=out)
-    for gate in result.gates:
-        logger.warning("%s", gate)
-    return 0 if all(gate.passed for gate in result.gates) else 1
+            print(format_sections(result.sections(means_only=bool(args.table)), args.table), file=out)
+    if writes_rows:
+        offer_shorter_histories(result)
+    return result.conclude()
 
 
 def _check_flags(args: argparse.Namespace) -> None:
@@ -115,17 +118,3 @@ def _check_flags(args: argparse.Namespace) -> None:
             raise InputError(f"--ray took {args.ray!r} for its address", remedy="Put FILE, or -, before --ray")
         if sys.stdin is None or sys.stdin.isatty():
             raise InputError("there is nothing to score", remedy="Name a file, or try `dialogentail score demo`")
-
-
-def _minimums(text: str) -> list[tuple[str, float]]:
-    minimums = []
-    for item in comma_separated(text) or [text]:
-        metric, _, number = item.partition("=")
-        try:
-            minimum = float(number)
-        except ValueError:
-            minimum = math.nan
-        if not math.isfinite(minimum):
-            raise argparse.ArgumentTypeError(f"expected METRIC=MEAN, as in coherence=0.6, not {text!r}")
-        minimums.append((metric.strip(), minimum))
-    return minimums

@@ -26,6 +26,7 @@ from dialogentail.formats.files import StrPath, display_name
 from dialogentail.formats.in_memory import InMemory, Source
 from dialogentail.formats.judgments import join_judgments
 from dialogentail.formats.score_files.cells import MODEL_LABELLED, MODEL_LABELLED_RATING
+from dialogentail.formats.score_files.unanswered import with_unanswered
 from dialogentail.formats.values import Notation, as_ratings
 
 logger = logging.getLogger(__name__)
@@ -72,9 +73,15 @@ def load_rated_sources(names: Sequence[Source], options: ReadOptions, aspect: st
 
 
 def stream_source(source: Source, options: ReadOptions, tally: Tally | None = None) -> Iterator[Example]:
-    """The examples of a set, or of a file of any size, one at a time."""
+    """The examples of a set, or of a file of any size, one at a time.
+
+    Conversations that end unanswered are listed in `tally` or, if there is none, noted on the examples.
+    """
     if not _named_set(source := _locate(source)):
-        return _stream_own(source, options, tally)
+        if tally:
+            return _stream_own(source, options, tally)
+        tally = Tally()
+        return with_unanswered(_stream_own(source, options, tally), tally.unanswered)
     data = _load(source, options)
     if not data.rates_replies:
         logger.info("In %s, %s. `dialogentail benchmark` judges metrics by that.", data.name, _RATING_MEANS[data.kind])

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from dialogentail.stats.bootstrap import Interval
 
+UNNAMED = "(unnamed)"
+
 _BREAK = re.compile(r"[\t\n\r\u2028\u2029]")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -61,3 +63,36 @@ def shorten(text: str, width: int = 60) -> str:
 def listed(names: Sequence[str]) -> str:
     """``a``, ``a and b``, ``a, b and c``."""
     return " and ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)
+
+
+def listed_briefly(names: Sequence[str], most: int = 5) -> str:
+    """`listed`, with ``and 45 others`` past `most` names."""
+    return listed(names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1:,} others"])
+
+
+def format_share(share: float, *, signed: bool = False) -> str:
+    return f"{100 * share:{'+' if signed else ''}z.1f}".removesuffix(".0") + "%"
+
+
+def format_score(value: float, tie: float = 0, *, signed: bool = False) -> str:
+    """Three places, or three digits where the places would hide a number that is more than `tie`."""
+    return f"{value:{'+' if signed else ''}z{'.2e' if tie < abs(value) < 0.001 else '.3f'}}"
+
+
+def excerpt(text: str, span: tuple[int, int] | None, width: int) -> str:
+    """`shorten`, keeping the passage at `span` in sight and marked.
+
+    >>> excerpt("It shipped today. Bananas are yellow.", (18, 25), 24)
+    '…oday. «Bananas» are ye…'
+    """
+    if span is None:
+        return shorten(text, width)
+    before, after = (
+        re.sub(r"\s+", " ", part) for part in (text[: span[0]][-4 * width :], text[span[1] :][: 4 * width])
+    )
+    passage = f"«{shorten(text[span[0] : span[1]], width - 4)}»"
+    room = width - len(passage)
+    lead = max(room // 2, room - len(after), 1)
+    before = before if len(before) <= lead else f"…{before[len(before) - lead + 1 :]}"
+    room -= len(before)
+    return before + passage + (after if len(after) <= room else f"{after[: max(room - 1, 0)]}…")

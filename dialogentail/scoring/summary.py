@@ -40,12 +40,15 @@ class Summary:
 
     def __init__(self, metrics: Sequence[str]) -> None:
         self.rows = 0
+        self.longest_history = 0
         self.model_labelled = False
         self.overall = {metric: Tally() for metric in metrics}
         self.by_system: dict[str | None, dict[str, Tally]] = {}
 
     def add(self, row: Mapping[str, Any]) -> None:
         self.rows += 1
+        if isinstance(history := row.get("history"), list):
+            self.longest_history = max(self.longest_history, len(history))
         self.model_labelled |= bool(row.get(MODEL_LABELLED))
         if (system := row.get("system")) not in self.by_system:
             self.by_system[system] = {metric: Tally() for metric in self.overall}

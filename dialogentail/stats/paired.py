@@ -2,20 +2,52 @@
 
 A system's mean is taken over replies, but replies of one conversation are not independent. Each conversation
 therefore gives one value, its influence on the mean (the delta method for a ratio), and a t-test runs on those.
-With one reply a conversation this is exactly the paired t-test, or Welch's.
+With one reply a conversation this is exactly the paired t-test or, if none is shared, Welch's.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
+from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
 from dialogentail.stats.bootstrap import Floats, Interval
 
-TIE = 1e-4
-"""Scores are reproducible to this much, so a smaller gap is no gap."""
+_RELATIVE_TIE = 1e-4  # scores are reproducible to this share of their size
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One system's scores, added up for each of its `conversations`, which are sorted."""
+
+    conversations: NDArray[Any]
+    totals: Floats
+    counts: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, scores: ArrayLike, conversations: ArrayLike) -> Self:
+        """From each reply's score, none missing, and its conversation."""
+        names, places = np.unique(np.asarray(conversations), return_inverse=True)
+        totals = np.bincount(places, np.asarray(scores, dtype=np.float64))
+        return cls(names, totals.astype(np.float64), np.bincount(places))
+
+    def __len__(self) -> int:
+        return len(self.conversations)
+
+    def __getitem__(self, places: NDArray[np.intp]) -> "Sample":
+        return Sample(self.conversations[places], self.totals[places], self.counts[places])
+
+    @property
+    def mean(self) -> float:
+        return float(self.totals.sum() / self.counts.sum())
+
+    @property
+    def errors(self) -> Floats:
+        """Each conversation's influence on the mean, scaled so that the squares add up to the mean's variance."""
+        errors: Floats = (self.totals - self.mean * self.counts) / self.counts.sum()
+        return errors * float(np.sqrt(len(self) / (len(self) - 1)))
 
 
 @dataclass(frozen=True)
@@ -28,34 +60,44 @@ class Difference:
     paired: bool
 
 
-def conversation_gaps(baseline: "pd.Series[float]", candidate: "pd.Series[float]") -> "pd.Series[float]":
-    """The candidate's mean minus the baseline's in each conversation that both answered.
+def tie_margin(scores: ArrayLike) -> float:
+    """The largest gap that is no gap in a column of `scores`. Neither zeros nor a few outliers set its scale."""
+    sizes = np.abs(np.asarray(scores, dtype=np.float64))
+    sizes = sizes[sizes > 0]
+    return _RELATIVE_TIE * float(np.quantile(sizes, 0.9, method="lower")) if len(sizes) else 0.0
 
-    Here and in `difference`, a series holds one system's scores, none missing, indexed by conversation.
+
+def conversation_gaps(baseline: Sample, candidate: Sample) -> tuple[NDArray[Any], Floats]:
+    """The conversations that both answered, and in each the candidate's mean minus the baseline's."""
+    in_baseline, in_candidate = _shared(baseline, candidate)
+    before, after = baseline[in_baseline], candidate[in_candidate]
+    return before.conversations, after.totals / after.counts - before.totals / before.counts
+
+
+def difference(baseline: Sample, candidate: Sample, tie: float) -> Difference:
+    """Paired if the shared conversations are 80% of the candidate's and half of the baseline's; else over all data.
+
+    A gap that is the same in every conversation has no error, and so a p of 0.
     """
-    return (candidate.groupby(level=0).mean() - baseline.groupby(level=0).mean()).dropna()
-
-
-def difference(baseline: "pd.Series[float]", candidate: "pd.Series[float]") -> Difference:
-    """Paired over the conversations that both answered; unpaired over all of them if they share fewer than two."""
-    shared = baseline.index.unique().intersection(candidate.index.unique())
-    paired = len(shared) >= 2
+    in_baseline, in_candidate = _shared(baseline, candidate)
+    shared = len(in_baseline)
+    paired = shared >= 2 and 5 * shared >= 4 * len(candidate) and 2 * shared >= len(baseline)
     if paired:
-        baseline, candidate = baseline[baseline.index.isin(shared)], candidate[candidate.index.isin(shared)]
-    before, after = _influences(baseline), _influences(candidate)
-    value = float(after.mean() - before.mean())
-    if min(len(before), len(after)) < 2:
+        baseline, candidate = baseline[in_baseline], candidate[in_candidate]
+        in_baseline = in_candidate = np.arange(shared)
+    value = candidate.mean - baseline.mean
+    if min(len(baseline), len(candidate)) < 2:
         return Difference(value, None, None, paired)
-    samples = [after - before] if paired else [after, before]
-    if all(np.ptp(sample) < TIE for sample in samples):
-        return Difference(
-            value, Interval(value, value), _p_without_spread(value, len(before), len(after), paired), paired
-        )
-    variances = np.array([sample.var(ddof=1) / len(sample) for sample in samples])
-    freedom = variances.sum() ** 2 / (variances**2 / [len(sample) - 1 for sample in samples]).sum()
-    error = float(np.sqrt(variances.sum()))
+
+    before, after = baseline.errors, candidate.errors
+    # What a conversation does to both means cancels, even where too few are shared to test those alone.
+    both = after[in_candidate] - before[in_baseline]
+    error = float(np.linalg.norm(np.r_[both, np.delete(before, in_baseline), np.delete(after, in_candidate)]))
+    if error == 0:
+        return Difference(value, Interval(value, value), float(abs(value) <= tie), paired)
+    freedom = shared - 1 if paired else min(_welch_freedom(before, after), len(before) + len(after) - shared - 1)
     margin = float(stats.t.isf(0.025, freedom)) * error
-    p = 1.0 if abs(value) < TIE else 2 * float(stats.t.sf(abs(value) / error, freedom))
+    p = 1.0 if abs(value) <= tie else 2 * float(stats.t.sf(abs(value) / error, freedom))
     return Difference(value, Interval(value - margin, value + margin), p, paired)
 
 
@@ -67,17 +109,11 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return [min(1.0, float(p)) for p in corrected]
 
 
-def _influences(scores: "pd.Series[float]") -> Floats:
-    """One value for each conversation, sorted by name, whose mean is the mean over replies."""
-    mean = scores.mean()
-    totals = (scores - mean).groupby(level=0).sum().to_numpy(dtype=np.float64)
-    return float(mean) + totals * len(totals) / len(scores)
+def _shared(baseline: Sample, candidate: Sample) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The places of the shared conversations in each."""
+    return np.intersect1d(baseline.conversations, candidate.conversations, assume_unique=True, return_indices=True)[1:]
 
 
-def _p_without_spread(value: float, first: int, second: int, paired: bool) -> float:
-    """The permutation test's exact p. A t-test would call any constant gap certain, even from two conversations."""
-    if abs(value) < TIE:
-        return 1.0
-    return (
-        2.0 ** (1 - first) if paired else min(1.0, 2 * float(stats.hypergeom.pmf(first, first + second, first, first)))
-    )
+def _welch_freedom(before: Floats, after: Floats) -> float:
+    share = float(before @ before / (before @ before + after @ after))
+    return 1 / (share**2 / (len(before) - 1) + (1 - share) ** 2 / (len(after) - 1))

@@ -1,8 +1,32 @@
 import json
+import re
 
 import pytest
 
 from dialogentail.formats.score_files import write_records
+from dialogentail.metrics import METRICS, MetricSpec
+
+
+class BananaJudge:
+    """A sentence about bananas is off topic, and the more of them the worse."""
+
+    columns = ("judge", "judge_reason", "judge_quote")
+
+    def __init__(self, options):
+        self.settings = {}
+
+    def score(self, examples):
+        return [dict(zip(self.columns, self._judge(example.response), strict=True)) for example in examples]
+
+    def _judge(self, reply):
+        if found := re.search(r"Bananas[^.!]*[.!]", reply):
+            return 0.2 / reply.lower().count("banana"), "off_topic", found[0]
+        return 0.9 if reply.strip() else None, None, None
+
+
+@pytest.fixture
+def banana_judge(monkeypatch):
+    monkeypatch.setitem(METRICS, "judge", MetricSpec("judge", (BananaJudge,)))
 
 
 @pytest.fixture

@@ -30,6 +30,8 @@ def test_two_systems_in_one_file(compare, score_file):
         "baseline_score": 0.7,
         "candidate_response": "new says 2",
         "candidate_score": 0.1,
+        "reason": None,
+        "quote": None,
     }
     assert result["verdict"] == (
         "new is worse than old on coherence: -0.319 (95% interval -0.516 to -0.121, p = .007), "
@@ -54,7 +56,7 @@ def test_three_systems_are_holm_corrected(compare, score_file):
 
 
 def test_nulls_are_counted_and_only_shared_conversations_pair(compare, score_file):
-    result = compare(score_file("a.jsonl", {"a": [*GOOD[:7], None]}), score_file("b.jsonl", {"b": BAD}, first=3))
+    result = compare(score_file("a.jsonl", {"a": [*GOOD[:7], None]}), score_file("b.jsonl", {"b": BAD[:5]}, first=3))
     assert (result["systems"][0]["scored"], result["systems"][0]["null"]) == (7, 1)
     assert result["pairs"][0]["shared"] == 4
     assert result["pairs"][0]["difference"] == pytest.approx(np.mean(BAD[:4]) - np.mean(GOOD[3:7]))

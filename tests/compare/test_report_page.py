@@ -46,8 +46,10 @@ def visit(browser):
 def show(visit, tmp_path):
     def build(rows, metrics=("coherence",), title="Title", signatures=None, **settings):
         records = (_record(example, scores) for example, scores in rows)
-        table = ScoreTable(records, map(column_spec, metrics), signatures or {}).load()
-        Page(title, table).write(tmp_path / "report.html", **settings)
+        table = ScoreTable(
+            records, map(column_spec, metrics), signatures or {}, [*metrics, *(f"{m}_reason" for m in metrics)]
+        )
+        Page(title, table.load()).write(tmp_path / "report.html", **settings)
         return visit(tmp_path / "report.html")
 
     return build
@@ -97,7 +99,7 @@ def test_a_log_is_one_chat_with_the_contradicted_turn_marked(show):
     ]
     page = show([*log(rows, persona=("I am tall.", "I am a cat.")), reply("other", consistency=1.0)], ["consistency"])
     assert page.locator(".chat").count() == 2
-    page.check("#contradictions")
+    page.select_option("#reason", "contradiction")
     assert texts(page, ".bubble") == [f"turn {index}" for index in range(6)]
     assert texts(page, ".turn.contradicted .bubble") == ["turn 1"]
     assert texts(page, ".persona .contradicted") == ["I am a cat."]
@@ -112,6 +114,60 @@ def test_a_long_chat_shows_its_worst_turn_and_what_that_contradicts(show):
     shown = texts(page, ".bubble")
     assert (shown[0], shown[-1], len(shown)) == ("turn 3", "turn 301", TURNS_SHOWN + 1)
     assert texts(page, ".gap") == ["3 turns left out", "258 turns left out", "98 turns left out"]
+
+
+def test_filtering_by_reason_and_system(show):
+    rows = [
+        reply("one", "a", coherence=0.1, coherence_reason="loop"),
+        reply("two", "b", coherence=0.2, coherence_reason="loop"),
+        reply("three", "b", coherence=0.3, coherence_reason="drift"),
+        reply("four", "b", coherence=0.9),
+        reply("", "b", coherence=None),
+    ]
+    page = show(rows)
+    for reason, shown in [("*", ["one", "two", "three", "(empty)"]), ("empty", ["(empty)"]), ("loop", ["one", "two"])]:
+        page.select_option("#reason", reason)
+        assert texts(page) == shown
+    page.select_option("#system", "b")
+    assert (texts(page), texts(page, ".reason")) == (["two"], ["loop"])
+
+
+def test_markdown_is_formatted_but_inert_and_the_quote_is_marked_across_it(show):
+    inert = f"[link](javascript:alert(1)) ![image](x.png) {MARKUP}"
+    code = "```html\n<script>\n  alert(1)\n</script>\n```"
+    text = f"# Steps\n1. Run **this** now\n\n{code}\n{inert}\n\n| a | b |\n|-|-|\n| 1 | 2 |"
+    page = show([reply(text, coherence=0.1, coherence_reason="drift", coherence_quote="Run **this** now")])
+    assert texts(page, ".scored mark") == ["Run ", "this", " now"]
+    assert texts(page, ".scored pre code") == ["<script>\n  alert(1)\n</script>"]
+    assert (texts(page, ".scored h4"), texts(page, ".scored td")) == (["Steps"], ["1", "2"])
+    assert texts(page, ".scored .bubble > p") == [inert]
+    assert page.locator(".chat :is(a, img, script)").count() == 0
+
+
+def test_a_quote_far_into_a_long_reply_or_chat_is_still_shown(show):
+    rows = [{"coherence": 0.5 + index / 1000} for index in range(100)]
+    rows[80] |= {"coherence_reason": "repeat", "coherence_quote": "turn 161"}
+    long = reply("word " * 9000 + "Odd end.", coherence=0.1, coherence_reason="drift", coherence_quote="Odd end.")
+    assert texts(show([long, *log(rows)]), "mark") == ["Odd end.", "turn 161"]
+
+
+def test_a_contradiction_stands_beside_its_source(show):
+    found = {"reason": "contradiction", "quote": "60 days", "turn": "Returns: 30 days.", "source": "system_prompt"}
+    page = show(
+        [reply("You have 60 days.", consistency=0.1, **{f"consistency_{k}": v for k, v in found.items()})],
+        ["consistency"],
+    )
+    assert texts(page, ".finding > div") == ["The system promptReturns: 30 days.", "This reply60 days"]
+    left, right = (side.bounding_box() for side in page.locator(".finding > div").all())
+    assert left["y"] == right["y"]
+
+
+def test_a_rare_reason_is_in_the_sample_though_its_score_is_not_the_worst(show):
+    rows = [reply(f"reply {n}", coherence=0.1) for n in range(9000)]
+    rows += [reply(f"rare {n}", coherence=0.4, coherence_reason="garbled") for n in range(9)]
+    page = show(rows)
+    page.select_option("#reason", "garbled")
+    assert page.text_content("#count") == "9 conversations"
 
 
 def test_users_text_stays_text(show):
@@ -145,7 +201,7 @@ def test_the_page_of_score(cli, visit, tmp_path):
     page = visit(tmp_path / "r.html")
     assert page.text_content("#verdict").startswith("Failed: the mean length")
     assert "model-labelled" in page.text_content("main > .caution")
-    assert page.locator("tbody tr").count() == 4
+    assert page.locator("section:has(h2:text-is('Systems')) tbody tr").count() == 4
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True]
 
 

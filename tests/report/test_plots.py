@@ -2,7 +2,7 @@ import matplotlib
 import numpy as np
 import pytest
 
-from dialogentail.report import plots
+from dialogentail.report import plots, style
 from dialogentail.report.plots import Category, Layout
 from dialogentail.report.style import plain_label, render
 from dialogentail.stats.bootstrap import Interval
@@ -40,3 +40,18 @@ def test_a_pdf_embeds_its_fonts_repeats_exactly_and_leaves_the_callers_settings(
 
 def test_long_names_keep_both_ends():
     assert plain_label("checkpoints/" + "x" * 40 + "/step-9000") == "checkpoints/xxx…xxxxxx/step-9000"
+
+
+def test_a_label_is_drawn_with_an_installed_font_or_else_there_is_a_notice(monkeypatch, caplog):
+    def figure(name):
+        return plots.bar_plot(Layout([Category(name)], "", ""), [1])
+
+    # Of matplotlib's own fonts, STIX has this kana and the default has none.
+    stix = matplotlib.font_manager.findfont("STIXGeneral")
+    monkeypatch.setattr(matplotlib.font_manager, "findSystemFonts", lambda: [stix])
+    style._fallback_fonts.cache_clear()
+    assert b"STIXGeneral" in render(figure("の"), "svg")
+    assert not caplog.text
+    assert "模型</text>" in render(figure("模型"), "svg").decode()
+    assert "No installed font has 型模" in caplog.text
+    style._fallback_fonts.cache_clear()

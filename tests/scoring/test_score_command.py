@@ -92,7 +92,8 @@ def test_cuts_are_counted_even_from_the_cache(cli, jsonl, tiny_nli):
 
 @pytest.mark.parametrize(("minimum", "status"), [(1.9, 0), (2, 0), (2.0001, 1)])
 def test_fail_under_holds_the_mean(cli, replies, tmp_path, minimum, status):
-    outcome = cli("score", replies(["a", "", "a b c"]), "--fail-under", f"length={minimum}", "-o", tmp_path / "s.csv")
+    gates = ["--fail-under", f"length={minimum}", "--max-empty", 0.5]
+    outcome = cli("score", replies(["a", "", "a b c"]), *gates, "-o", tmp_path / "s.csv")
     assert outcome.status == status
     assert ("Failed" if status else "Passed") in outcome.err
     assert (tmp_path / "s.csv").exists()

@@ -3,6 +3,7 @@ import tracemalloc
 import weakref
 from itertools import count, islice
 
+import pyarrow.parquet as pq
 import pytest
 
 from dialogentail.dialogue import Example, Turn
@@ -63,3 +64,39 @@ def test_the_score_table_frees_each_metric_before_the_next_runs(monkeypatch):
     assert list(table) == ["id", "system", "conversation_id", "length", "bleu", "response", "history"]
     assert table["bleu"].dtype == float
     assert list(table.attrs["signatures"]) == ["length", "bleu"]
+
+
+def long_chat(turns):
+    return {"messages": [{"role": ["user", "assistant"][n % 2], "content": f"turn {n}"} for n in range(turns)]}
+
+
+def test_a_long_chat_waits_for_its_end_without_a_history_for_each_reply():
+    def peak(count):
+        turns = tuple(Turn("hi", ["user", "assistant"][n % 2]) for n in range(count))
+        examples = (Example(turns[:n], "hi", conversation_id="c", extra={"turn": n}) for n in range(1, count, 2))
+        scorer = Scorer([METRICS["length"]], MetricOptions(), cache=False)
+        tracemalloc.start()
+        next(iter(ScoreTable.of(((example, {"length": 1}) for example in examples), scorer)))
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    assert peak(4000) < 5 * peak(1000)  # the square would be 16
+
+
+def test_parquet_holds_few_rows_at_a_time_when_they_are_long(cli, jsonl, tmp_path):
+    path = jsonl([{"history": ["word " * 100_000], "response": str(number)} for number in range(20)])
+    cli("score", path, "--metrics", "length", "-o", tmp_path / "s.parquet")
+    metadata = pq.read_metadata(tmp_path / "s.parquet")
+    assert (metadata.num_rows, metadata.num_row_groups) == (20, 4)
+
+
+@pytest.mark.parametrize(("turns", "last"), [(0, []), (2, ["turn 101", "turn 102"])])
+def test_history_turns_is_offered_and_shortens_only_what_is_written(cli, score, jsonl, tmp_path, turns, last):
+    path = jsonl([long_chat(104)])
+    assert "--history_turns" in cli("score", path, "--metrics", "length", "-o", tmp_path / "s.csv").err
+    assert "--history_turns" not in cli("score", path, "--metrics", "length").err
+    whole, short = score(path), score(path, "--history_turns", turns)
+    assert [turn["content"] for turn in whole[-1]["history"]] == [f"turn {n}" for n in range(103)]
+    assert [turn["content"] for turn in short[-1]["history"]] == last
+    assert [row | {"history": None} for row in short] == [row | {"history": None} for row in whole]

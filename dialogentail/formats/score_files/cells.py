@@ -12,10 +12,12 @@ FORMAT_COLUMN = "dialogentail_format"
 SIGNATURE_SUFFIX = "_signature"
 MODEL_LABELLED = "rating_is_model_labelled"
 MODEL_LABELLED_RATING = "model_labelled_rating"  # some stored files have this alone, with no `rating`
+UNANSWERED_TURN = "dialogentail_unanswered_turn"
+NEVER_REPLIED = "dialogentail_never_replied"
 
 _RESERVED = {
     *("set", "id", "system", "conversation_id", "turn", "response", "history", "references", "persona"),
-    *("system_prompt", "rating", MODEL_LABELLED, MODEL_LABELLED_RATING, FORMAT_COLUMN),
+    *("system_prompt", "rating", MODEL_LABELLED, MODEL_LABELLED_RATING, UNANSWERED_TURN, NEVER_REPLIED, FORMAT_COLUMN),
 }
 
 Record = dict[str, Any]

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,7 +10,7 @@ import pyarrow.parquet as pq
 
 from dialogentail.formats.score_files.cells import to_json
 
-_ROWS_PER_GROUP = 4096
+_CHARACTERS_PER_GROUP = 2**21  # not a number of rows, since one row can hold a whole long chat
 _TURN = pa.struct([("role", pa.string()), ("content", pa.string())])
 # A column takes the first type that covers every kind of value in it; failing that, it is text.
 _TYPES = [
@@ -36,7 +35,7 @@ def write_parquet(lines: IO[str], columns: Sequence[str], path: Path) -> None:
     )
     lines.seek(0)
     with pq.ParquetWriter(path, schema) as writer:
-        while records := [json.loads(line) for line in islice(lines, _ROWS_PER_GROUP)]:
+        while records := [json.loads(line) for line in lines.readlines(_CHARACTERS_PER_GROUP)]:
             arrays = [_array([record.get(field.name) for record in records], field.type) for field in schema]
             writer.write_table(pa.table(arrays, schema=schema))
 

@@ -15,6 +15,7 @@ from dialogentail.formats.score_files.cells import (
     MODEL_LABELLED,
     MODEL_LABELLED_RATING,
     SIGNATURE_SUFFIX,
+    UNANSWERED_TURN,
     Record,
     from_spreadsheet,
     is_signature,
@@ -37,21 +38,19 @@ def read_scores(path: StrPath) -> "pd.DataFrame":
     """
     import pandas as pd
 
-    rows, signatures = read_records(path)
-    table = pd.DataFrame(rows).astype(dict.fromkeys(signatures, float))
+    signatures: dict[str, str] = {}
+    table = pd.DataFrame(list(read_rows(path, signatures))).astype(dict.fromkeys(signatures, float))
     table.attrs["signatures"] = signatures
     return table
 
 
-def read_records(path: Source) -> tuple[list[Record], dict[str, str]]:
-    """The rows of a score file, and each metric's signature."""
-    signatures: dict[str, str] = {}
-    rows = []
+def read_rows(path: Source, signatures: dict[str, str]) -> Iterator[Record]:
+    """The rows of a score file, one at a time. Each metric's signature is added to `signatures`."""
     with _open(path) as (items, notation):
         for line, item in items:
             with located(display_name(str(path)), line):
-                rows.append(_row(item, notation, signatures))
-    return rows, signatures
+                row = _row(item, notation, signatures)
+            yield row
 
 
 def first_record(path: Source) -> Record:
@@ -118,7 +117,7 @@ def _row(item: object, notation: Notation, signatures: dict[str, str]) -> Record
     for metric in signatures.keys() & row.keys():
         row[metric] = as_score(row[metric], metric, notation)
     if notation.lists_as_text:
-        _restore_numbers(row, ("rating", MODEL_LABELLED_RATING, "turn", *signatures), notation)
+        _restore_numbers(row, ("rating", MODEL_LABELLED_RATING, "turn", UNANSWERED_TURN, *signatures), notation)
     if MODEL_LABELLED_RATING in row and "rating" not in row:
         row |= {"rating": row[MODEL_LABELLED_RATING], MODEL_LABELLED: True}
     if "id" in row:

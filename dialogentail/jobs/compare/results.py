@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Literal
 
-import pandas as pd
+import numpy as np
 
-from dialogentail.dialogue import Example
-from dialogentail.errors import InputError
+from dialogentail.formats.score_files.cells import Record
+from dialogentail.formats.score_files.unanswered import turn_number
 from dialogentail.jobs.compare.systems import Systems
 from dialogentail.metrics import MetricSpec
-from dialogentail.scoring.table import row_example
+from dialogentail.scoring.breakdowns import findings
+from dialogentail.scoring.table import last_turn, row_history
 from dialogentail.stats.bootstrap import Interval, Mean, mean_with_interval
-from dialogentail.stats.paired import TIE, conversation_gaps, difference, holm
+from dialogentail.stats.paired import Sample, conversation_gaps, difference, holm, tie_margin
 
 SIGNIFICANCE = 0.05
 
@@ -34,7 +35,10 @@ class SystemMean:
 
 @dataclass(frozen=True)
 class Drop:
-    """Both systems' replies at one point of a conversation. The texts are empty if the files hold only scores."""
+    """Both systems' replies at one point of a conversation. The texts are empty if the files hold only scores.
+
+    `reason` and `quote` are what a judge found wrong with the candidate's reply, if any did.
+    """
 
     conversation_id: str
     last_turn: str
@@ -42,6 +46,8 @@ class Drop:
     baseline_score: float
     candidate_response: str
     candidate_score: float
+    reason: str | None
+    quote: str | None
 
 
 @dataclass(frozen=True)
@@ -66,13 +72,18 @@ class Pair:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`baselines` maps each system to the one that it must not fall behind; `better` gives each metric's direction."""
+    """`baselines` maps each system to the one that it must not fall behind; `better` gives each metric's direction.
+
+    A system with no score on a metric has no mean and no pairs there. Gaps up to `tie_margins` count as none.
+    """
 
     baselines: Mapping[str, str]
     systems: list[SystemMean]
     pairs: list[Pair]
     signatures: Mapping[str, str]
     better: Mapping[str, str]
+    tie_margins: Mapping[str, float]
+    min_drops: Mapping[str, float]
 
     @property
     def against_baselines(self) -> list[Pair]:
@@ -80,57 +91,90 @@ class Comparison:
 
     @property
     def regressions(self) -> list[Pair]:
-        return [pair for pair in self.against_baselines if pair.outcome == "worse"]
+        return list(filter(self.is_regression, self.against_baselines))
+
+    def is_regression(self, pair: Pair) -> bool:
+        return (
+            pair.outcome == "worse"
+            and abs(pair.difference) + self.tie_margins[pair.metric] >= self.min_drops[pair.metric]
+        )
 
 
-def measure(systems: Systems, *, worst: int, resamples: int, seed: int) -> Comparison:
+def measure(systems: Systems, *, min_drops: Mapping[str, float], worst: int, resamples: int, seed: int) -> Comparison:
     """Test every pair of systems on every metric. Holm's correction covers all of those tests together."""
     specs = systems.table.specs
-    means = [_mean(systems, name, metric, resamples, seed) for metric in specs for name in systems.frames]
-    pairs = [
-        _pair(systems, spec, baseline, candidate, worst)
-        for spec in specs.values()
-        for baseline, candidate in combinations(systems.frames, 2)
-    ]
+    columns = [_Column(systems, spec) for spec in specs.values()]
+    means = [column.mean(name, resamples, seed) for column in columns for name in column.samples]
+    pairs = [column.pair(*names, worst) for column in columns for names in combinations(column.samples, 2)]
     corrected = iter(holm([pair.p for pair in pairs if pair.p is not None]))
     judged = [pair if pair.p is None else _judged(pair, specs[pair.metric], next(corrected)) for pair in pairs]
     better = {metric: spec.better for metric, spec in specs.items()}
-    return Comparison(systems.baselines, means, judged, systems.table.signatures, better)
+    ties = {column.spec.name: column.tie for column in columns}
+    return Comparison(systems.baselines, means, judged, systems.table.signatures, better, ties, min_drops)
 
 
-def _mean(systems: Systems, name: str, metric: str, resamples: int, seed: int) -> SystemMean:
-    scores = systems.scores(name, metric)
-    mean = mean_with_interval(scores, pd.factorize(scores.index, sort=True)[0], resamples=resamples, seed=seed)
-    if not isinstance(mean, Mean):
-        remedy = "Check that its replies are not empty and have what the metric needs, such as references"
-        raise InputError(f"no row of {name!r} has a {metric} score", remedy=remedy)
-    tally = systems.table.summary.by_system[name][metric]
-    cut = tally.flagged["truncated"]
-    return SystemMean(metric, name, mean.value, mean.interval, mean.n, tally.null, cut, scores.index.nunique())
+class _Column:
+    """One metric's scores, grouped once by system and conversation, since every pair of systems needs them so."""
 
+    def __init__(self, systems: Systems, spec: MetricSpec) -> None:
+        self.spec, self._systems = spec, systems
+        scored = [row for row in systems.table if row[spec.name] is not None]
+        self.tie = tie_margin([row[spec.name] for row in scored])
+        numbers = {name: number for number, name in enumerate(sorted({row["conversation_id"] for row in scored}))}
+        self._rows: dict[tuple[str, int], list[Record]] = {}
+        self._conversations: dict[str, list[int]] = {}
+        for row in scored:
+            number = numbers[row["conversation_id"]]
+            self._rows.setdefault((row["system"], number), []).append(row)
+            self._conversations.setdefault(row["system"], []).append(number)
+        self.samples = {
+            name: Sample.of(systems.scores(name, spec.name), conversations)
+            for name, conversations in self._conversations.items()
+        }
 
-def _pair(systems: Systems, spec: MetricSpec, baseline: str, candidate: str, worst: int) -> Pair:
-    metric = spec.name
-    before, after = systems.scores(baseline, metric), systems.scores(candidate, metric)
-    gains = spec.sign * conversation_gaps(before, after)
-    lost = gains[gains <= -TIE]
-    wins = int((gains >= TIE).sum())
-    tested = difference(before, after)
-    conversations = [] if spec.better == "neither" else list(lost.nsmallest(worst).index)
-    return Pair(
-        metric=metric,
-        baseline=baseline,
-        candidate=candidate,
-        difference=tested.value,
-        interval=tested.interval,
-        paired=tested.paired,
-        shared=len(gains),
-        wins=wins,
-        ties=len(gains) - wins - len(lost),
-        losses=len(lost),
-        worst=_largest_drops(systems.frames[baseline], systems.frames[candidate], conversations, metric, spec.sign),
-        p=tested.p,
-    )
+    def mean(self, name: str, resamples: int, seed: int) -> SystemMean:
+        metric = self.spec.name
+        scores = self._systems.scores(name, metric)
+        mean = mean_with_interval(scores, self._conversations[name], resamples=resamples, seed=seed)
+        assert isinstance(mean, Mean)
+        tally = self._systems.table.summary.by_system[name][metric]
+        cut = tally.flagged["truncated"]
+        return SystemMean(metric, name, mean.value, mean.interval, mean.n, tally.null, cut, len(self.samples[name]))
+
+    def pair(self, baseline: str, candidate: str, worst: int) -> Pair:
+        before, after = self.samples[baseline], self.samples[candidate]
+        shared, gaps = conversation_gaps(before, after)
+        gains = self.spec.sign * gaps
+        wins, losses = int((gains > self.tie).sum()), int((gains < -self.tie).sum())
+        shown = 0 if self.spec.better == "neither" else min(worst, losses)
+        tested = difference(before, after, self.tie)
+        return Pair(
+            metric=self.spec.name,
+            baseline=baseline,
+            candidate=candidate,
+            difference=tested.value,
+            interval=tested.interval,
+            paired=tested.paired,
+            shared=len(shared),
+            wins=wins,
+            ties=len(shared) - wins - losses,
+            losses=losses,
+            worst=[
+                self._largest_drop(self._rows[baseline, number], self._rows[candidate, number])
+                for number in shared[np.argsort(gains, kind="stable")[:shown]]
+            ],
+            p=tested.p,
+        )
+
+    def _largest_drop(self, before: Sequence[Record], after: Sequence[Record]) -> Drop:
+        """In one conversation, the reply that lost most against the baseline's at the nearest turn."""
+        metric = self.spec.name
+        turns = np.array([_turn(row) for row in before])
+        matched = [(before[np.abs(turns - _turn(row)).argmin()], row) for row in after]
+        old, new = min(matched, key=lambda rows: self.spec.sign * (rows[1][metric] - rows[0][metric]))
+        reason, quote = next(((f.reason, f.quote) for f in findings(new, self._systems.table.judges)), (None, None))
+        replies = (_response(old), old[metric], _response(new), new[metric])
+        return Drop(new["conversation_id"], last_turn(new), *replies, reason, quote)
 
 
 def _judged(pair: Pair, spec: MetricSpec, p_holm: float) -> Pair:
@@ -141,24 +185,9 @@ def _judged(pair: Pair, spec: MetricSpec, p_holm: float) -> Pair:
     return replace(pair, p_holm=p_holm, outcome="better" if spec.sign * pair.difference > 0 else "worse")
 
 
-def _largest_drops(
-    baseline: pd.DataFrame, candidate: pd.DataFrame, conversations: Sequence[str], metric: str, sign: int
-) -> list[Drop]:
-    """In each of `conversations`, the reply that lost most against the baseline's at the nearest turn."""
-    drops = []
-    for conversation in conversations:
-        before, after = (_replies(table, conversation, metric) for table in (baseline, candidate))
-        matched = [(_nearest(before, example), (example, score)) for example, score in after]
-        (old, old_score), (new, new_score) = min(matched, key=lambda pair: sign * (pair[1][1] - pair[0][1]))
-        last_turn = new.history[-1].content if new.history else ""
-        drops.append(Drop(conversation, last_turn, old.response, old_score, new.response, new_score))
-    return drops
+def _turn(row: Record) -> int:
+    return turn_number(row.get("turn")) or len(row_history(row))
 
 
-def _replies(table: pd.DataFrame, conversation: str, metric: str) -> list[tuple[Example, float]]:
-    rows = table[(table["conversation_id"] == conversation) & table[metric].notna()]
-    return [(row_example(row), row[metric]) for row in rows.to_dict("records")]
-
-
-def _nearest(replies: Sequence[tuple[Example, float]], example: Example) -> tuple[Example, float]:
-    return min(replies, key=lambda reply: abs(len(reply[0].history) - len(example.history)))
+def _response(row: Record) -> str:
+    return "" if row.get("response") is None else str(row["response"])

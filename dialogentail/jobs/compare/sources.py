@@ -7,19 +7,19 @@ from pathlib import Path
 
 from dialogentail.datasets.sources import options_by_source, stream_source
 from dialogentail.errors import InputError
-from dialogentail.formats.examples import ReadOptions
+from dialogentail.formats.examples import ReadOptions, Tally
 from dialogentail.formats.files import display_name
 from dialogentail.formats.in_memory import InMemory, Source
 from dialogentail.formats.score_files.cells import FORMAT_COLUMN, SIGNATURE_SUFFIX, revision_in, without_version
 from dialogentail.formats.score_files.reading import first_record
-from dialogentail.jobs import JobSettings
+from dialogentail.jobs.gates import GateSettings
 from dialogentail.metrics import METRICS, MetricSpec, choose_metrics, column_spec
 from dialogentail.scoring.table import ScoreTable
 
 logger = logging.getLogger(__name__)
 
 
-def load_tables(given: Sequence[Source], names: Sequence[str], settings: JobSettings) -> dict[str, ScoreTable]:
+def load_tables(given: Sequence[Source], names: Sequence[str], settings: GateSettings) -> dict[str, ScoreTable]:
     """The tables have the same metrics, scored alike: by default, those that all stored scores have."""
     sources = names or list(map(str, given))
     origins = dict(zip(sources, given, strict=True))
@@ -43,14 +43,19 @@ def load_tables(given: Sequence[Source], names: Sequence[str], settings: JobSett
     scorer = settings.scorer(_at_stored_revision(spec, tables) for spec in ours)
     _check_signatures(signatures | {"this run": scorer.signatures}, ours)
     readings = options_by_source([origins[source] for source in unscored], settings.reading)
-    for source in unscored:
-        scored = scorer.score(stream_source(origins[source], readings[origins[source]]))
-        tables[source] = ScoreTable.of(scored, scorer).select(specs, source)
+    streams = {source: stream_source(origins[source], readings[origins[source]]) for source in unscored}
+    waiting = {source: ScoreTable.of(scorer.score(examples), scorer) for source, examples in streams.items()}
+    settings.require_a_judge(shared_judges([*tables.values(), *waiting.values()]))
+    tables |= {source: table.select(specs, source) for source, table in waiting.items()}
 
     for spec in specs:
         if spec.name not in tables[sources[0]].signatures:
             logger.info("%s has no signature, so nothing shows that every system was scored alike.", spec.name)
     return {source: tables[source] for source in sources}
+
+
+def shared_judges(tables: Sequence[ScoreTable]) -> list[str]:
+    return [judge for judge in tables[0].judges if all(judge in table.judges for table in tables)]
 
 
 def _holds_scores(source: Source, metrics: Sequence[str], options: ReadOptions) -> bool:
@@ -67,7 +72,7 @@ def _holds_scores(source: Source, metrics: Sequence[str], options: ReadOptions) 
     if record.keys().isdisjoint(metrics or METRICS):
         return False
     try:
-        next(stream_source(source, options), None)
+        next(stream_source(source, options, Tally()), None)
     except InputError:
         return True  # a column of scores, and no text to score
     return False

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import chain
 from pathlib import Path
-
-import pandas as pd
 
 from dialogentail.errors import InputError
 from dialogentail.formats.files import display_name
-from dialogentail.formats.score_files.cells import Record
+from dialogentail.formats.score_files.cells import NEVER_REPLIED, Record
+from dialogentail.formats.score_files.unanswered import never_replied
+from dialogentail.jobs.compare.sources import shared_judges
 from dialogentail.scoring.table import ScoreTable
 
 MAX_SYSTEMS = 50
@@ -17,18 +17,17 @@ MAX_SYSTEMS = 50
 
 @dataclass(frozen=True)
 class Systems:
-    """One table, in which `system` tells all systems apart and baselines come first; and each candidate's baseline."""
+    """The systems' `rows`, baselines first; the same in one `table`; and each candidate's baseline.
 
+    A system that never replied has no rows.
+    """
+
+    rows: Mapping[str, list[Record]]
     table: ScoreTable
     baselines: Mapping[str, str]
 
-    @cached_property
-    def frames(self) -> dict[str, pd.DataFrame]:
-        return {str(name): rows for name, rows in self.table.frame.groupby("system", sort=False)}
-
-    def scores(self, system: str, metric: str) -> "pd.Series[float]":
-        """The scores that are not null, indexed by conversation."""
-        return self.frames[system].set_index("conversation_id")[metric].dropna()
+    def scores(self, system: str, metric: str) -> list[float]:
+        return [row[metric] for row in self.rows[system] if row[metric] is not None]
 
 
 def split_systems(tables: Mapping[str, ScoreTable], baseline: str | None, *, named: bool = False) -> Systems:
@@ -41,8 +40,10 @@ def split_systems(tables: Mapping[str, ScoreTable], baseline: str | None, *, nam
     for source, table in tables.items():
         for row in _with_conversations(table, source):
             parts.setdefault((source, row.get("system") or ""), []).append(row)
+            for silent in never_replied(row):
+                parts.setdefault((source, silent or ""), [])
     names = _names(list(parts), named)
-    rows = {names[key]: part for key, part in parts.items()}
+    rows = {names[key]: [_renamed(row, key, names) for row in part] for key, part in parts.items()}
     if not 2 <= len(rows) <= MAX_SYSTEMS:
         cause = f"found {len(rows)} system{'s' * (len(rows) > 1)}, and can compare 2 to {MAX_SYSTEMS}"
         raise InputError(cause, remedy="Give a file for each, or name the right column with --columns system=NAME")
@@ -57,8 +58,15 @@ def split_systems(tables: Mapping[str, ScoreTable], baseline: str | None, *, nam
         baseline = baseline or next(iter(rows))
         rows = {baseline: rows[baseline]} | rows
         baselines = {name: baseline for name in rows if name != baseline}
-    renamed = (row | {"system": name} for name, part in rows.items() for row in part)
-    return Systems(ScoreTable(renamed, first.specs.values(), first.signatures).load(), baselines)
+    columns = [*first.specs, *(f"{judge}_reason" for judge in shared_judges(list(tables.values())))]
+    table = ScoreTable(chain.from_iterable(rows.values()), first.specs.values(), first.signatures, columns)
+    return Systems(rows, table.load(), baselines)
+
+
+def _renamed(row: Record, key: tuple[str, str], names: Mapping[tuple[str, str], str]) -> Record:
+    source, _ = key
+    counts = {names[source, system or ""]: count for system, count in never_replied(row).items()}
+    return row | {"system": names[key]} | ({NEVER_REPLIED: counts} if counts else {})
 
 
 def _with_conversations(table: ScoreTable, source: str) -> Iterator[Record]:

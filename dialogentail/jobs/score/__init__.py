@@ -1,8 +1,8 @@
-"""Score each response, in one pass and in flat memory, and hold the means against the user's minimums."""
+"""Score each response, in one pass and in flat memory, and hold the result against the user's gates."""
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
@@ -13,17 +13,21 @@ from dialogentail.errors import InputError
 from dialogentail.formats.files import StrPath, display_name
 from dialogentail.formats.in_memory import InMemory, Source
 from dialogentail.formats.parallel import read_parallel
-from dialogentail.jobs import JobSettings
+from dialogentail.jobs.gates import Gate, GatedResult, GateSettings, outcome
 from dialogentail.jobs.score.printing import means_table
 from dialogentail.metrics import MetricSpec, choose_metrics
+from dialogentail.report.breakdowns import count_tables, worst_replies
 from dialogentail.report.tables import Table, signature_lines
-from dialogentail.report.wording import format_count
+from dialogentail.report.wording import UNNAMED, format_count, format_score
+from dialogentail.scoring.breakdowns import Breakdowns, ReplyCounts
 from dialogentail.scoring.scorer import Scorer, Workers
+from dialogentail.scoring.summary import Summary, Tally
 from dialogentail.scoring.table import ScoreTable
 
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
+_LONG_HISTORY = 100  # turns
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class ParallelFiles:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoreSettings(JobSettings):
+class ScoreSettings(GateSettings):
     """`source` is a path, an address, a named set, ``-`` for stdin, or rows in memory.
 
     With `keep_rows` the result's table holds the rows, and memory is no longer flat.
@@ -45,58 +49,52 @@ class ScoreSettings(JobSettings):
     source: Source | ParallelFiles
     keep_rows: bool = False
     output: StrPath | None = None
-    report: StrPath | None = None
+    history_turns: int | None = None
     minimums: Mapping[str, float] = field(default_factory=dict)
+    by_system: bool = False
     ray: str | None = None
     ray_workers: int | None = None
 
-
-@dataclass(frozen=True)
-class Gate:
-    """A floor under a metric's mean. With nothing scored it fails, so that an empty file cannot pass a release."""
-
-    metric: str
-    minimum: float
-    mean: float | None
-
     @property
-    def passed(self) -> bool:
-        return self.mean is not None and self.mean >= self.minimum
-
-    def __str__(self) -> str:
-        if self.mean is None:
-            return f"Failed: no row has a {self.metric} score to hold against {self.minimum:g}."
-        outcome, relation = ("Passed", "at least") if self.passed else ("Failed", "under")
-        # Rounding must not make a failure read as "0.6 is under 0.6".
-        shown = f"{self.mean:.3f}" if abs(self.mean - self.minimum) > 0.001 else repr(self.mean)
-        return f"{outcome}: the mean {self.metric} of {shown} is {relation} {self.minimum:g}."
+    def is_gated(self) -> bool:
+        return bool(self.minimums) or super().is_gated
 
 
 @dataclass(frozen=True)
-class ScoreResult:
+class ScoreResult(GatedResult):
     table: ScoreTable
-    gates: list[Gate]
+    settings: ScoreSettings
 
     def to_dict(self) -> dict[str, Any]:
-        gates = [vars(gate) | {"passed": gate.passed} for gate in self.gates]
-        summary = self.table.summary.to_dict()
-        return {"format_version": FORMAT_VERSION, **summary, "gates": gates, "signatures": self.table.signatures}
+        # Programs expect one entry for each gate that they asked for, so one that came unasked shows only if it failed.
+        asked = self.settings.max_empty is not None
+        gates = [gate.to_dict() for gate in self.gates if asked or gate.kind != "empty" or not gate.passed]
+        return {
+            "format_version": FORMAT_VERSION,
+            **self.table.summary.to_dict(),
+            "breakdowns": self.breakdowns.to_dict(),
+            "gates": gates,
+            "passed": self.passed,
+            "signatures": self.table.signatures,
+        }
 
-    def sections(self) -> list[Table]:
-        return [means_table(self.table.summary), signature_lines(self.table.signatures)]
-
-    def failures(self) -> list[str]:
-        return [str(gate) for gate in self.gates if not gate.passed]
+    def sections(self, *, means_only: bool = False) -> list[Table]:
+        broke = [] if means_only else [*count_tables(self.breakdowns), *worst_replies(self.breakdowns)]
+        return [means_table(self.table.summary), *broke, signature_lines(self.table.signatures)]
 
 
 def score(settings: ScoreSettings, take_rows: Callable[[ScoreTable], object] | None = None) -> ScoreResult:
     """The rows stream to `settings.output` or, if there is none, to `take_rows`."""
     files = _files(settings.source)
-    settings.guard(settings.report, scores=settings.output, inputs=files)
+    settings.require_a_gate(junit=settings.junit, by_system=settings.by_system)
+    settings.guard(settings.report, settings.junit, scores=settings.output, inputs=files)
     scorer = settings.scorer(choose_metrics([*settings.metrics, *settings.minimums], settings.options))
     for metric, minimum in settings.minimums.items():
         check_minimum(scorer.specs[metric], minimum)
     table = ScoreTable.of(scorer.score(_examples(settings), _workers(settings, scorer)), scorer)
+    table.history_turns = settings.history_turns
+    settings.require_a_judge(table.judges)
+    breakdowns = Breakdowns(table, settings.worst)
 
     page = None
     if settings.report:
@@ -114,10 +112,48 @@ def score(settings: ScoreSettings, take_rows: Callable[[ScoreTable], object] | N
         deque(table, maxlen=0)  # only the means are wanted
     table.log_notices()
 
-    gates = [Gate(metric, least, table.summary.overall[metric].mean) for metric, least in settings.minimums.items()]
+    gates = list(_gates(settings, table.summary, breakdowns)) if settings.is_gated else []
+    result = ScoreResult(table, settings, gates=gates, breakdowns=breakdowns)
+    if settings.junit:
+        result.write_junit(settings.junit, "dialogentail score")
     if page and settings.report:
-        page.write(settings.report, verdict=" ".join(map(str, gates)))
-    return ScoreResult(table, gates)
+        page.write(settings.report, result)
+    return result
+
+
+def offer_shorter_histories(result: ScoreResult) -> None:
+    """For a caller that has written the rows out."""
+    if result.settings.history_turns is None and (turns := result.table.summary.longest_history) > _LONG_HISTORY:
+        logger.info(
+            "Every row repeats its history, here up to %s turns. --history_turns 10 writes only the last 10.",
+            f"{turns:,}",
+        )
+
+
+def _gates(settings: ScoreSettings, summary: Summary, breakdowns: Breakdowns) -> Iterator[Gate]:
+    groups: list[tuple[str | None, Mapping[str, Tally], ReplyCounts]] = [(None, summary.overall, breakdowns.overall)]
+    if settings.by_system and any(breakdowns.by_system):
+        groups = [(s or UNNAMED, summary.by_system.get(s, {}), counts) for s, counts in breakdowns.by_system.items()]
+    elif settings.by_system:
+        logger.warning("No row names its system, so all are gated as one. Name the column with --columns system=NAME.")
+    for system, tallies, counts in groups:
+        for metric, minimum in settings.minimums.items():
+            yield _minimum_gate(metric, minimum, tallies.get(metric, Tally()), system)
+        yield from settings.reply_gates(counts, system)
+
+
+def _minimum_gate(metric: str, minimum: float, tally: Tally, system: str | None) -> Gate:
+    whose = "" if system is None else f" of {system!r}"
+    if (mean := tally.mean) is None:
+        passed, message = False, f"no row{whose} has a {metric} score to hold against {minimum:g}"
+    else:
+        passed = mean >= minimum
+        # Rounding must not make a failure read as "0.6 is under 0.6".
+        shown = format_score(mean) if abs(mean - minimum) > 0.001 else repr(mean)
+        message = f"the mean {metric}{whose}, {shown}, is {'at least' if passed else 'under'} {minimum:g}"
+        if tally.null:
+            message += f" ({tally.null:,} of {format_count(tally.null + tally.scored, 'row')} had no score)"
+    return Gate("minimum", outcome(passed), message, mean, minimum, system, metric)
 
 
 def check_minimum(spec: MetricSpec, minimum: float) -> None:

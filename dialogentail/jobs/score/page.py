@@ -9,11 +9,12 @@ import numpy as np
 
 from dialogentail.formats.files import StrPath
 from dialogentail.formats.score_files.cells import Record
-from dialogentail.jobs.score.printing import UNNAMED
+from dialogentail.jobs.gates import GatedResult
+from dialogentail.report.breakdowns import count_tables
 from dialogentail.report.html import Page
 from dialogentail.report.plots import distribution_figure
 from dialogentail.report.tables import Table
-from dialogentail.report.wording import format_interval, listed
+from dialogentail.report.wording import UNNAMED, format_interval, listed
 from dialogentail.scoring.summary import Summary
 from dialogentail.scoring.table import ScoreTable
 from dialogentail.stats.bootstrap import Mean, mean_with_interval
@@ -28,11 +29,12 @@ class ScorePage:
         self._scores: dict[str, dict[str, array[float]]] = {m: defaultdict(lambda: array("d")) for m in table.specs}
         table.watch(self._add)
 
-    def write(self, path: StrPath, *, verdict: str) -> None:
+    def write(self, path: StrPath, result: GatedResult) -> None:
         self._page.write(
             path,
-            verdict=verdict or _means_in_words(self._summary),
-            tables=[self._means()],
+            verdict=next(iter(result.failures()), _means_in_words(self._summary)),
+            passed=result.passed if result.gates else None,
+            tables=[*result.gate_tables(), self._means(), *count_tables(result.breakdowns)],
             figures=(
                 distribution_figure(metric, {system: np.asarray(scores) for system, scores in by_system.items()})
                 for metric, by_system in self._scores.items()

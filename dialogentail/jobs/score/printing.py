@@ -7,26 +7,30 @@ from typing import IO, TextIO
 
 from dialogentail.formats.score_files.cells import marks, to_json
 from dialogentail.report.tables import Table, format_table
-from dialogentail.report.wording import shorten
+from dialogentail.report.wording import UNNAMED, shorten
 from dialogentail.scoring.summary import Summary
 from dialogentail.scoring.table import ScoreTable
 
-UNNAMED = "(unnamed)"
 _ROWS_PER_HEADER = 500
 
 
 def print_rows(table: ScoreTable, out: TextIO) -> None:
     """The columns that fit a terminal: each metric's main ones, and the first metric's conversation columns."""
     first, *others = table.specs
-    headers = {"id": "id", "system": "system", first: first, f"{first}_label": "label"}
+    headers = {"id": "id", "system": "system", first: first}
+    headers |= {f"{first}_label": "label", f"{first}_reason": "reason"}
     headers |= {f"{first}_conversation_mean": "conv. mean", f"{first}_conversation_worst_turn": "worst turn"}
     for metric in others:
-        headers |= {metric: metric, f"{metric}_label": "label"}
-    stream = ({name: row.get(name) for name in (*headers, "response")} for row in table)
+        headers |= {metric: metric, f"{metric}_label": "label", f"{metric}_reason": "reason"}
+    stream = ({name: _cell(row.get(name)) for name in (*headers, "response")} for row in table)
     while page := list(islice(stream, _ROWS_PER_HEADER)):
         shown = [name for name in headers if name in table.specs or any(row[name] is not None for row in page)]
-        cells = [[*(row[name] for name in shown), shorten(row["response"] or "")] for row in page]
+        cells = [[row[name] for name in (*shown, "response")] for row in page]
         print(format_table(cells, [*map(headers.__getitem__, shown), "response"]), end="\n\n", file=out)
+
+
+def _cell(value: object) -> object:
+    return shorten(value) if isinstance(value, str) else value
 
 
 def print_json_lines(table: ScoreTable, out: TextIO) -> None:
@@ -53,7 +57,7 @@ def means_table(summary: Summary) -> Table:
     systems = summary.by_system if len(summary.by_system) != 1 or None not in summary.by_system else {}
     groups = [(system or UNNAMED, tallies) for system, tallies in systems.items()]
     if len(groups) != 1:
-        groups.append(("all", summary.overall))
+        groups.append(("(all)" if "all" in systems else "all", summary.overall))
     rows = []
     for name, tallies in groups:
         first = next(iter(tallies.values()))

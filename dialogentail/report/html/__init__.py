@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from dialogentail.formats.files import StrPath, write_text
 from dialogentail.formats.score_files.cells import Record
-from dialogentail.report.html.chats import RANDOM_CHATS, WORST_CHATS, Chat, ChatSample
+from dialogentail.report.html.chats import CHATS_PER_REASON, RANDOM_CHATS, WORST_CHATS, Chat, ChatSample
 from dialogentail.report.style import render
 from dialogentail.report.tables import Table, holds_numbers
 from dialogentail.report.wording import format_cell
@@ -29,6 +29,8 @@ class Page:
         self._title, self._table = title, table
         self._specs = list(table.specs.values())
         self._sample = ChatSample(self._specs)
+        # Stored scores can name a contradicted turn without giving a reason.
+        self._judges = [name for name in table.specs if name in (*table.judges, "consistency")]
         self._open_chat: Chat | None = None
         self._chat_count = 0
         table.watch(self._add)
@@ -38,24 +40,30 @@ class Page:
         path: StrPath,
         *,
         verdict: str | None = None,
+        passed: bool | None = None,
         figures: Iterable[tuple[str, Figure]] = (),
         tables: Iterable[Table] = (),
     ) -> None:
-        """Write the page, whole or not at all. Each of `figures` is a caption and its figure."""
+        """Write the page, whole or not at all. Each of `figures` is a caption and its figure.
+
+        `passed` is None where there are no gates.
+        """
         self._close_chat()
-        chats = [chat.for_page(self._specs) for chat in self._sample.chats()]
+        chats = [chat.for_page() for chat in self._sample.chats()]
         lower_is_better = [spec.name for spec in self._specs if spec.better == "lower"]
         script = _asset("page.js")
         environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
         page = environment.from_string(_asset("page.html")).render(
             title=self._title,
             verdict=verdict,
+            passed=passed,
             notices=list(self._table.summary.notices()),
             model_labelled=self._table.summary.model_labelled,
             row_count=self._table.summary.rows,
             chat_count=self._chat_count,
             random_chats=RANDOM_CHATS,
             worst_chats=WORST_CHATS,
+            chats_per_reason=CHATS_PER_REASON,
             tables=[_table_for_page(table) for table in tables],
             figures=[(caption, _base64(render(figure, "svg"))) for caption, figure in figures],
             signatures=self._table.signatures,
@@ -74,7 +82,7 @@ class Page:
             self._close_chat()
             self._open_chat = Chat(example, self._chat_count)
             self._chat_count += 1
-        self._open_chat.add(example, row, list(self._table.specs))
+        self._open_chat.add(example, row, list(self._table.specs), self._judges)
 
     def _close_chat(self) -> None:
         if self._open_chat is not None:

@@ -1,9 +1,10 @@
 "use strict";
 
 const PAGE_SIZE = 20;
+const INLINE = new Set(["mark", "em", "strong", "s", "code"]);
 const { metrics, lowerIsBetter, chats } = JSON.parse(document.getElementById("data").textContent);
 const control = Object.fromEntries(
-  ["search", "system", "metric", "order", "contradictions", "count", "chats", "more"].map((id) => [
+  ["search", "system", "reason", "metric", "order", "count", "chats", "more"].map((id) => [
     id,
     document.getElementById(id),
   ]),
@@ -19,8 +20,16 @@ function element(tag, className, ...children) {
   return node;
 }
 
+// A turn's body is text, or [tag, ...children]. The tags are the Markdown parser's own.
+const build = (node) => (typeof node === "string" ? node : element(node[0], "", ...node.slice(1).map(build)));
+const textOf = (node) => (typeof node === "string" ? node : node.slice(1).map(textOf).join("") + (INLINE.has(node[0]) ? "" : "\n"));
+const findingsOf = (chat) => chat.turns.flatMap((turn) => turn.findings ?? []);
 const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-const formatScore = (score) => (Math.abs(score) > 1 && Number.isInteger(score) ? String(score) : score.toFixed(2));
+function formatScore(score) {
+  if (Math.abs(score) > 1 && Number.isInteger(score)) return String(score);
+  return score !== 0 && Math.abs(score) < 0.001 ? score.toExponential(1) : score.toFixed(2);
+}
+
 const goodness = (turn, metric) => (lowerIsBetter.includes(metric) ? -1 : 1) * turn.scores[metric];
 
 function worstTurn(chat, metric) {
@@ -33,37 +42,61 @@ function scoreChip(name, score) {
   return element("span", name === control.metric.value ? "chip chosen" : "chip", `${name} `, value);
 }
 
-function turnView(turn, { contradicted, worst }) {
-  const notes = [];
-  if (contradicted) notes.push(element("span", "chip alarm", "contradicted later"));
-  if (turn.contradicts) {
-    const { index } = turn.contradicts;
-    notes.push(element("span", "chip alarm", index === null ? "contradicts the persona" : `contradicts turn ${index}`));
+function sourceOf({ source, index }) {
+  if (source !== "history") return `The ${(source ?? "persona").replaceAll("_", " ")}`;
+  return index === null ? "An earlier turn" : `Turn ${index}`;
+}
+
+function passage(label, text) {
+  const quoted = element("blockquote", "", text);
+  quoted.dir = "auto";
+  return element("div", "", element("b", "", label), quoted);
+}
+
+// What the reason's chip and the mark in the reply leave unsaid.
+function findingView(finding, turn) {
+  const sides = [];
+  if (finding.contradicted) {
+    const said = finding.quote ?? turn.body.map(textOf).join("").trim();
+    sides.push(passage(sourceOf(finding), finding.contradicted), passage("This reply", said));
+  } else if (finding.quote && !finding.isMarked) {
+    sides.push(passage("Quoted", finding.quote));
   }
+  if (finding.explanation) sides.push(passage(`Why, by ${finding.judge}`, finding.explanation));
+  return sides.length && element("div", "finding", ...sides);
+}
+
+function turnView(turn, { contradicted, worst }) {
+  const findings = turn.findings ?? [];
+  const reasons = new Set(findings.map(({ reason }) => reason));
+  const notes = [...reasons].map((reason) => element("span", "chip alarm reason", reason));
+  if (contradicted) notes.push(element("span", "chip alarm", "contradicted later"));
   if (worst) notes.push(element("span", "chip warning", "worst turn"));
   if (turn.scores) notes.push(...metrics.map((metric) => scoreChip(metric, turn.scores[metric])));
   if (turn.rating !== undefined && !metrics.includes("rating")) notes.push(scoreChip("rating", turn.rating));
 
-  const bubble = element("p", "bubble", turn.text.trim() ? turn.text : element("i", "", "(empty)"));
+  const isBlank = !turn.body.map(textOf).join("").trim();
+  const bubble = element("div", "bubble", ...(isBlank ? [element("i", "", "(empty)")] : turn.body.map(build)));
   bubble.dir = "auto";
-  const view = element("li", "turn", bubble, notes.length && element("div", "chips", ...notes));
+  const details = findings.map((finding) => findingView(finding, turn));
+  const view = element("li", "turn", bubble, notes.length && element("div", "chips", ...notes), ...details);
   view.dataset.index = turn.index;
   view.classList.toggle("own", turn.own);
   view.classList.toggle("scored", Boolean(turn.scores));
   view.classList.toggle("contradicted", contradicted);
-  view.classList.toggle("contradicts", Boolean(turn.contradicts));
+  view.classList.toggle("broken", findings.length > 0);
   return view;
 }
 
 function personaView(chat, contradictions) {
-  const denied = contradictions.filter(({ index }) => index === null).map(({ text }) => text);
-  const lines = chat.persona.map((line) => element("span", denied.includes(line) ? "contradicted" : "", line));
+  const isDenied = (line) => contradictions.some(({ source, contradicted }) => source !== "history" && line.includes(contradicted));
+  const lines = chat.persona.map((line) => element("span", isDenied(line) ? "contradicted" : "", line));
   return lines.length && element("p", "persona", element("b", "", "Persona"), ...lines);
 }
 
 function chatView({ chat, worst }) {
   const metric = control.metric.value;
-  const contradictions = chat.turns.map((turn) => turn.contradicts).filter(Boolean);
+  const contradictions = findingsOf(chat).filter((finding) => finding.contradicted);
   const several = chat.turns.filter((turn) => turn.scores).length > 1;
   const list = element("ol", "turns");
   let next = 0;
@@ -83,13 +116,14 @@ function chatView({ chat, worst }) {
     element("span", "name", chat.name),
     worst && element("span", "headline", `${several ? "worst " : ""}${metric}`, element("b", "", formatScore(worst.scores[metric]))),
   );
-  return element("article", "card chat", heading, personaView(chat, contradictions), list);
+  const prompt = chat.systemPrompt && element("details", "prompt", element("summary", "", "System prompt"), chat.systemPrompt);
+  return element("article", "card chat", heading, prompt, personaView(chat, contradictions), list);
 }
 
 function isWanted(chat, words) {
   return (
     (control.system.selectedIndex === 0 || chat.system === systems[control.system.selectedIndex - 1]) &&
-    (!control.contradictions.checked || chat.turns.some((turn) => turn.contradicts)) &&
+    (!control.reason.value || findingsOf(chat).some(({ reason }) => [reason, "*"].includes(control.reason.value))) &&
     words.every((word) => chat.searchText.includes(word))
   );
 }
@@ -115,13 +149,15 @@ function update() {
 }
 
 for (const chat of chats) {
-  const texts = [chat.name, chat.system ?? "", ...chat.persona, ...chat.turns.map((turn) => turn.text)];
+  const texts = [chat.name, chat.system ?? "", ...chat.persona, ...chat.turns.map((turn) => turn.body.map(textOf).join(""))];
   chat.searchText = texts.join("\n").toLowerCase();
 }
 control.system.append(...systems.map((system) => new Option(system)));
 control.system.hidden = systems.length < 2;
 control.metric.hidden = metrics.length < 2;
-control.contradictions.parentElement.hidden = !chats.some((chat) => chat.turns.some((turn) => turn.contradicts));
+const reasons = [...new Set(chats.flatMap(findingsOf).map(({ reason }) => reason))].sort();
+control.reason.append(...reasons.map((reason) => new Option(reason)));
+control.reason.hidden = reasons.length === 0;
 document.getElementById("controls").addEventListener("input", update);
 control.more.addEventListener("click", showMore);
 update();
