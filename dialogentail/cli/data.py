@@ -12,7 +12,11 @@ logger = logging.getLogger(__name__)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     listing = actions.add_parser("list", help="show each name, and whether its files are here")
-    listing.add_argument("--json", action="store_true", help="print JSON, with each file's path and address")
+    listing.add_argument(
+        "--json",
+        action="store_true",
+        help="print JSON, with each file's path and address, and each set's terms and aspects",
+    )
     download = actions.add_parser("download", help="download what is missing, and check what is here")
     download.add_argument("names", nargs="+", metavar="NAME", help="a name or a group from the list")
 
@@ -65,8 +69,9 @@ def _as_json() -> str:
     from dialogentail.datasets.catalog import CATALOG
     from dialogentail.datasets.download import data_dir
     from dialogentail.datasets.manifest import MANIFEST
+    from dialogentail.datasets.rated import RATED_SETS, aspect_name
 
-    listing = {
+    listing: dict[str, dict[str, object]] = {
         name: {
             "kind": entry.kind,
             "credit": entry.credit,
@@ -76,4 +81,7 @@ def _as_json() -> str:
         }
         for name, entry in CATALOG.items()
     }
+    for name, source in RATED_SETS.items():
+        aspects = {aspect_name(aspect): scale for aspect, scale in source.aspects.items()}
+        listing[name] |= {"terms": source.terms, "ratings": source.kind, "aspects": aspects}
     return json.dumps(listing, indent=2)

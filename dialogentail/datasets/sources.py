@@ -158,7 +158,7 @@ def _load(
     else:
         refuse_reading_flags(name, options, _heeded_options(source))
         if name in _PAPER_SETS:
-            aspect_in_file(name, aspect)
+            aspect_in_file(name, aspect)  # to refuse any but the one that the paper rated
             data = RatedSet(name, list(read_examples(paper_responses(name), options)))
             judgments = judgments or name
         else:

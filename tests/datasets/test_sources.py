@@ -93,6 +93,11 @@ def test_data_list_says_what_is_here(cli):
     assert set(CATALOG) < set(rows)
 
 
+def test_data_list_gives_programs_each_sets_terms_and_aspects(cli):
+    entry = json.loads(cli("data", "list", "--json").out)["crsarena"]
+    assert (entry["terms"], entry["aspects"]) == ("MIT", {"relevance": [0, 2], "interestingness": [0, 2]})
+
+
 def test_data_download_goes_on_after_a_failure(cli, reddit):
     outcome = cli("data", "download", "opensubtitles", "reddit")
     assert (outcome.status, outcome.out) == (2, f"reddit: ready in {data_dir()}\n")
