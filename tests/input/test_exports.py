@@ -568,6 +568,7 @@ def test_a_format_can_be_forced(read, refusal):
     [
         {"context": "a", "question": "b", "answer": "c"},
         {"history": CHAT[:2], "question": "c", "said": "d"},
+        {"chat_history": CHAT[:2], "message": "c", "text": "d"},
         {"input": {"topic": "cats"}, "output": "b"},
         {"input": "a", "output": {"label": 1}},
         {"input": {"args": ["a", "b"]}, "output": "c"},

@@ -467,7 +467,13 @@ LAYOUTS = (
         "conversations",
         "a conversation in each record, under a name of its own",
         Shape.CONVERSATION,
-        lambda keys: not (keys.has("role") or keys.chosen.keys() & {"response", "messages"}),
+        lambda keys: (
+            not (
+                keys.has("role")
+                or keys.chosen.keys() & {"response", "messages"}
+                or keys.hold(f"{_ANY_HISTORY} {_ANY_QUESTION}")  # the latest reply is elsewhere
+            )
+        ),
         test=exports.conversation_column,
         reshape=exports.named_conversation,
         tools=["trl"],
