@@ -20,7 +20,7 @@ lint: $(VENV)/.installed-dev
 # The quick tests, with each dependency at the lowest version that pyproject.toml admits.
 test-lowest:
 	$(MAKE) venv VENV=$(VENV)-lowest
-	sed -n '/^dependencies = /,/^]/s/^ *"\([^>]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > $(VENV)-lowest/lowest.txt
+	sed -n '/^dependencies = /,/^]/s/^ *"\([^>[]*\)[^>]*>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > $(VENV)-lowest/lowest.txt
 	$(VENV)-lowest/bin/python -m pip install --constraint $(VENV)-lowest/lowest.txt --editable . pytest hypothesis psutil
 	$(VENV)-lowest/bin/pytest -m "not hub" $(QUICK_TESTS)
 
