@@ -67,6 +67,8 @@ def score_batch(
 
     if rows is None and not options.get("responses"):
         raise TypeError("score_batch() needs rows, or parallel text files in contexts= and responses=")
+    if options.get("output") == "-":
+        raise InputError("score_batch returns its rows rather than print them", remedy="Name a file, or no output")
     settings = command_settings(score_command, metrics, options | {"cache": cache}, has_source=rows is not None)
     is_row_for_row = False
     if rows is not None:

@@ -97,6 +97,11 @@ def test_a_score_with_its_reason_and_explanation(judge, endpoint):
     }
 
 
+def test_its_reasons_count_as_breakdowns(judge, endpoint):
+    endpoint.answer = {"good": verdict(0.9), "bad": verdict(0.1)}.get
+    assert [judge(["good", "bad"], "--max_breakdowns", share).status for share in (0.6, 0.4)] == [0, 1]
+
+
 @pytest.mark.parametrize(
     ("answer", "expected"),
     [

@@ -152,6 +152,10 @@ def test_a_failed_gate_raises_with_the_result():
     with pytest.raises(GateError, match="words") as failed:
         compare(logs(3), logs(1), metrics=words, fail_on_regression=True, **QUICK)
     assert failed.value.result.to_dict()["regression"]
+    compare(logs(3), logs(1), metrics=words, fail_on_regression=True, min_drop={"words": 3}, **QUICK)
+    silent = score_batch([*logs(3)[:4], *({"messages": chat(f"q{n}")} for n in range(4, 8))], metrics=words)
+    with pytest.raises(GateError, match="unanswered 4 of 8"):
+        compare(logs(3), silent, metrics=words, max_empty=0.1, **QUICK)
 
 
 def test_benchmark_gives_the_commands_json(printed, jsonl):
@@ -214,6 +218,7 @@ def test_keywords_take_pythons_values(tmp_path):
         (partial(evaluate, RATED, human_judgment=pd.DataFrame()), "not a DataFrame"),
         (partial(score_batch, RATED, encoding="cp1251"), "files only"),
         (partial(score_batch, {"history": ["a"], "response": "b"}), "is a dict"),
+        (partial(score_batch, RATED, output="-"), "returns its rows"),
         (partial(benchmark, {"mine": "demo"}), "keeps its own name"),
         (partial(benchmark, logs(1)), "rows: has no ratings"),
         (partial(compare), "at least one source"),

@@ -68,6 +68,7 @@ def test_a_baseline_from_another_version_of_the_function_is_refused(module, cli,
     logs = replies(["a b", "c"])
     cli("score", logs, "--metrics", "mine:words", "--output", "old.csv")
     assert cli("compare", "old.csv", logs, "--metrics", "mine:words").status == 0
+    assert "Give the function in --metrics" in cli("compare", "old.csv", logs).err
     module(METRIC.replace("+ len(history)", "* 1000"))
     assert "signatures of words differ" in cli("compare", "old.csv", logs, "--metrics", "mine:words").err
 

@@ -33,8 +33,14 @@ def load_tables(given: Sequence[Source], names: Sequence[str], settings: GateSet
     signatures = {display_name(source): table.signatures for source, table in tables.items()}
     _check_signatures(signatures, specs)
 
-    # Even with nothing to score, a model or function that the user names must be the one that gave the stored scores.
     unscored = [source for source in sources if source not in stored]
+    signed = {metric for each in signatures.values() for metric in each}
+    if unscored and (theirs := [spec.name for spec in specs if spec.name in signed and not spec.builders]):
+        cause = f"cannot be scored for {theirs[0]}, which the stored scores have but is not one of our metrics"
+        remedy = "Give the function in --metrics, as module:function, or name only other metrics there"
+        raise InputError(cause, remedy=remedy, path=display_name(unscored[0]))
+
+    # Even with nothing to score, a model or function that the user names must be the one that gave the stored scores.
     ours = [
         spec
         for spec in specs
