@@ -1,7 +1,7 @@
 """What broke, as tables: counts for each system, their change against the baseline, and the worst replies."""
 
 from dialogentail.report.tables import Table
-from dialogentail.report.wording import UNNAMED, excerpt, format_share, listed, shorten
+from dialogentail.report.wording import UNNAMED, excerpt, format_share, shorten
 from dialogentail.scoring.breakdowns import Breakdowns, quote_spans
 
 _MOST_REASONS = 10
@@ -27,8 +27,8 @@ def count_tables(breakdowns: Breakdowns) -> list[Table]:
             change = counts.change_from(breakdowns.by_system[baseline])
             judged = [change["broken_share"], *(change["reasons"].get(reason, 0) for reason in reasons)]
             shares = [change["empty_share"], *judged[: len(by_judges)]]
-            changes.append([f"{system} vs {baseline}", *(format_share(s, signed=True) if s else "0" for s in shares)])
-    note = f"A reply is broken if it has a reason from {listed(judges).replace(' and ', ' or ')}." if judges else ""
+            changes.append([f"{system} vs {baseline}", *(f"{100 * share:+z.1f}" for share in shares)])
+    note = f"A reply is broken if it has a reason from {' or '.join(judges)}." if judges else ""
     tables = [Table("What broke", ["system", "replies", "empty", "unanswered", *by_judges], rows, note)]
     if changes:
         title = "Change against the baseline, in percentage points"

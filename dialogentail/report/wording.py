@@ -70,8 +70,8 @@ def listed_briefly(names: Sequence[str], most: int = 5) -> str:
     return listed(names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1:,} others"])
 
 
-def format_share(share: float, *, signed: bool = False) -> str:
-    return f"{100 * share:{'+' if signed else ''}z.1f}".removesuffix(".0") + "%"
+def format_share(share: float) -> str:
+    return f"{100 * share:.1f}".removesuffix(".0") + "%"
 
 
 def format_score(value: float, tie: float = 0, *, signed: bool = False) -> str:

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 from functools import lru_cache
-from itertools import islice
 from operator import length_hint
 from pathlib import Path
 
@@ -24,6 +23,8 @@ from dialogentail.scoring.cache import ScoreCache, cache_keys, content_digest
 logger = logging.getLogger(__name__)
 
 Scored = tuple[Example, Row]
+
+_TURNS_PER_ROW = 100  # on average, in a full chunk
 
 
 @dataclass
@@ -141,7 +142,7 @@ class Scorer:
                 yield {keys[index]: row}
 
     def _look_up(self, examples: Iterator[Example], names: Sequence[str]) -> Iterator[Chunk]:
-        while batch := list(islice(examples, self._chunk_size)):
+        for batch in _batches(examples, self._chunk_size):
             chunk = Chunk(batch)
             digests = {
                 with_prompt: [content_digest(example, with_system_prompt=with_prompt) for example in batch]
@@ -165,6 +166,19 @@ class Scorer:
                 row |= {column: scores[own] for own, column in self._columns[name].items()}
                 was_cached &= bool(cached)
             yield example, row, was_cached
+
+
+def _batches(examples: Iterable[Example], size: int) -> Iterator[list[Example]]:
+    """`size` examples at a time, or fewer from a long chat, where each has all the turns before it."""
+    batch, turns = [], 0
+    for example in examples:
+        batch.append(example)
+        turns += len(example.history)
+        if len(batch) == size or turns >= size * _TURNS_PER_ROW:
+            yield batch
+            batch, turns = [], 0
+    if batch:
+        yield batch
 
 
 def _without_nan(row: Row) -> Row:

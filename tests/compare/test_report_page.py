@@ -180,6 +180,13 @@ def test_users_text_stays_text(show):
     assert page.title().startswith(MARKUP)
 
 
+def test_control_characters_are_spelled_out(show):
+    odd = "\x1b[31m\u202e"
+    page = show([reply(odd, odd, coherence=0.5), reply("plain", coherence=0.9)], title=odd, verdict=odd)
+    for selector in ("h1", "#verdict", ".system", ".scored .bubble", "#system option + option"):
+        assert texts(page, selector)[0] == r"\x1b[31m\u202e"
+
+
 def test_100000_rows_embed_a_stated_sample_and_the_worst(show, tmp_path):
     history = (Turn("hello"),)
     rows = (

@@ -31,7 +31,7 @@ def _among_the_cases(shared, monkeypatch):
                 (f"compare v1_answers.jsonl v2_stalls.jsonl {GATE}", "regression"),
                 (f"compare v1_answers.jsonl v3_empty.jsonl {GATE}", "empty"),
                 (f"compare v1_answers.jsonl v6_loop.jsonl {GATE}", "regression"),
-                (f"compare v1_answers.jsonl v5_long.jsonl {GATE} --min_drop 0.1 --max_breakdowns 0", None),
+                (f"compare v1_answers.jsonl v5_long.jsonl {GATE} --min_drop 0.1", None),
                 ("score two_systems.jsonl --fail_under coherence=0.5 --by_system", "minimum"),
             ]
         ),
@@ -40,8 +40,11 @@ def _among_the_cases(shared, monkeypatch):
 def test_a_release_gets_its_verdict(cli, command, failed):
     outcome = cli(*command.split(), "--json")
     assert outcome.status == bool(failed), outcome.err
-    kinds = [gate["kind"] for gate in json.loads(outcome.out)["gates"] if gate["outcome"] == "failed"]
-    assert failed in kinds if failed else not kinds
+    result = json.loads(outcome.out)
+    if failed:
+        assert failed in [gate["kind"] for gate in result["gates"] if gate["outcome"] == "failed"]
+    else:
+        assert result["breakdowns"]["worst"] == []
 
 
 @pytest.mark.parametrize("job", ["score", "compare"])

@@ -100,3 +100,9 @@ def test_history_turns_is_offered_and_shortens_only_what_is_written(cli, score, 
     assert [turn["content"] for turn in whole[-1]["history"]] == [f"turn {n}" for n in range(103)]
     assert [turn["content"] for turn in short[-1]["history"]] == last
     assert [row | {"history": None} for row in short] == [row | {"history": None} for row in whole]
+
+
+def test_a_chunk_holds_fewer_rows_where_their_histories_are_long(computed):
+    examples = [Example((Turn("hi"),) * 400, str(number)) for number in range(7)]
+    list(Scorer([METRICS["length"]], MetricOptions(), chunk_size=10).score(examples))
+    assert list(map(len, computed)) == [3, 3, 1]

@@ -14,6 +14,7 @@ from dialogentail.formats.score_files.cells import (
     FORMAT_COLUMN,
     MODEL_LABELLED,
     MODEL_LABELLED_RATING,
+    NEVER_REPLIED,
     SIGNATURE_SUFFIX,
     UNANSWERED_TURN,
     Record,
@@ -26,7 +27,7 @@ from dialogentail.formats.values import Notation, as_id, as_name, as_ratings
 if TYPE_CHECKING:
     import pandas as pd
 
-_OWN_COLUMNS = ("id", "system", "conversation_id", "response", "history", FORMAT_COLUMN)
+_OWN_COLUMNS = ("id", "system", "conversation_id", "response", "history", UNANSWERED_TURN, NEVER_REPLIED, FORMAT_COLUMN)
 _LIST_COLUMNS = ("history", "references", "persona")
 _TEXT_ENDINGS = ("consistency_turn", "_quote", "_reason", "_explanation", "_language")
 

@@ -54,8 +54,9 @@ def coverage_gate(systems: Systems, candidate: str, never_replied: int) -> Gate:
     shared, coverage = len(ours & theirs), (len(ours) + never_replied) / (len(theirs) or 1)
     is_cut = coverage < _LEAST_COVERAGE and 2 * shared > len(ours)
     message = f"{candidate!r} holds {shared:,} of the {format_count(len(theirs), 'conversation')} of {baseline!r}"
-    others = len(ours) - shared + never_replied
-    message += f" and {format_count(others, 'other')}" + ": its file seems cut short" * is_cut
+    more = {"of its own": len(ours) - shared, "with no reply": never_replied}
+    message += "".join(f", and {count:,} {kind}" for kind, count in more.items() if count)
+    message += ": its file seems cut short" * is_cut
     return Gate("coverage", outcome(not is_cut), message, coverage, _LEAST_COVERAGE, candidate)
 
 

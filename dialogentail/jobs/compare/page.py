@@ -31,8 +31,8 @@ def write_page(path: StrPath, result: "CompareResult") -> None:
         passed=result.passed if result.gates else None,
         tables=[
             *result.gate_tables(),
-            *score_tables(comparison),
             *count_tables(result.breakdowns),
+            *score_tables(comparison),
             *drop_tables(comparison, text_width=200),
         ],
         figures=figures(systems, comparison, systems.table.specs),

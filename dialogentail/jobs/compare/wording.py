@@ -19,7 +19,8 @@ def verdict(comparison: Comparison, checks: Sequence[Gate]) -> str:
     sentences = [_of_scores(comparison)] if comparison.pairs else []
     faults = [gate.message for gate in checks if gate.kind != "regression" and not gate.passed]
     if faults:
-        sentences.append(f"Note that {listed_briefly(faults, 3)}")
+        rest = [f"{len(faults) - 3:,} more such checks fail"] if len(faults) > 4 else faults[3:]
+        sentences.append(f"Note that {'; '.join([*faults[:3], *rest])}")
     return " ".join(f"{sentence}." for sentence in sentences) or "Fewer than two systems have scores."
 
 

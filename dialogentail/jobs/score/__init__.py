@@ -143,14 +143,14 @@ def _gates(settings: ScoreSettings, summary: Summary, breakdowns: Breakdowns) ->
 
 
 def _minimum_gate(metric: str, minimum: float, tally: Tally, system: str | None) -> Gate:
-    whose = "" if system is None else f" of {system!r}"
+    whose = "" if system is None else f" for {system!r}"
     if (mean := tally.mean) is None:
         passed, message = False, f"no row{whose} has a {metric} score to hold against {minimum:g}"
     else:
         passed = mean >= minimum
         # Rounding must not make a failure read as "0.6 is under 0.6".
         shown = format_score(mean) if abs(mean - minimum) > 0.001 else repr(mean)
-        message = f"the mean {metric}{whose}, {shown}, is {'at least' if passed else 'under'} {minimum:g}"
+        message = f"the mean {metric} of {shown}{whose} is {'at least' if passed else 'under'} {minimum:g}"
         if tally.null:
             message += f" ({tally.null:,} of {format_count(tally.null + tally.scored, 'row')} had no score)"
     return Gate("minimum", outcome(passed), message, mean, minimum, system, metric)

@@ -34,7 +34,7 @@ class ScorePage:
             path,
             verdict=next(iter(result.failures()), _means_in_words(self._summary)),
             passed=result.passed if result.gates else None,
-            tables=[*result.gate_tables(), self._means(), *count_tables(result.breakdowns)],
+            tables=[*result.gate_tables(), *count_tables(result.breakdowns), self._means()],
             figures=(
                 distribution_figure(metric, {system: np.asarray(scores) for system, scores in by_system.items()})
                 for metric, by_system in self._scores.items()

@@ -15,7 +15,7 @@ from dialogentail.formats.score_files.cells import Record
 from dialogentail.report.html.chats import CHATS_PER_REASON, RANDOM_CHATS, WORST_CHATS, Chat, ChatSample
 from dialogentail.report.style import render
 from dialogentail.report.tables import Table, holds_numbers
-from dialogentail.report.wording import format_cell
+from dialogentail.report.wording import format_cell, printable
 from dialogentail.scoring.table import ScoreTable, row_example
 from dialogentail.version import __version__
 
@@ -52,7 +52,9 @@ class Page:
         chats = [chat.for_page() for chat in self._sample.chats()]
         lower_is_better = [spec.name for spec in self._specs if spec.better == "lower"]
         script = _asset("page.js")
-        environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
+        environment = jinja2.Environment(
+            autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined, finalize=_legible
+        )
         page = environment.from_string(_asset("page.html")).render(
             title=self._title,
             verdict=verdict,
@@ -88,6 +90,11 @@ class Page:
         if self._open_chat is not None:
             self._sample.offer(self._open_chat)
             self._open_chat = None
+
+
+def _legible(value: object) -> object:
+    """Our own style and script are of a subclass, and stay as they are."""
+    return printable(value) if type(value) is str else value
 
 
 def _table_for_page(table: Table) -> dict[str, Any]:

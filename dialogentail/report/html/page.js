@@ -12,11 +12,19 @@ const control = Object.fromEntries(
 const systems = [...new Set(chats.map((chat) => chat.system))].filter((system) => system !== null);
 let matching = [];
 
+// A control character would be drawn as a box, or turn the text around.
+function legible(text) {
+  return text.replace(/[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, (character) => {
+    const code = character.charCodeAt(0).toString(16);
+    return code.length > 2 ? `\\u${code}` : `\\x${code.padStart(2, "0")}`;
+  });
+}
+
 // Strings are appended as text nodes, so nothing that a user wrote is ever parsed as HTML.
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
   node.className = className;
-  node.append(...children.filter(Boolean));
+  node.append(...children.filter(Boolean).map((child) => (typeof child === "string" ? legible(child) : child)));
   return node;
 }
 
@@ -152,7 +160,7 @@ for (const chat of chats) {
   const texts = [chat.name, chat.system ?? "", ...chat.persona, ...chat.turns.map((turn) => turn.body.map(textOf).join(""))];
   chat.searchText = texts.join("\n").toLowerCase();
 }
-control.system.append(...systems.map((system) => new Option(system)));
+control.system.append(...systems.map((system) => new Option(legible(system))));
 control.system.hidden = systems.length < 2;
 control.metric.hidden = metrics.length < 2;
 const reasons = [...new Set(chats.flatMap(findingsOf).map(({ reason }) => reason))].sort();
