@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 from xml.etree import ElementTree
 
@@ -42,6 +42,16 @@ class Gate:
     def __str__(self) -> str:
         return f"{self.outcome.capitalize()}: {self.message}."
 
+    def unless_unscored(self, metric: str, counts: ReplyCounts, system: str | None) -> "Gate":
+        """A pass shows nothing if `metric` failed on most of the replies, as when a judge's answers are unreadable."""
+        unscored, scorable = counts.unscored[metric], counts.scorable[metric]
+        if not self.passed or 2 * unscored <= scorable:
+            return self
+        message = (
+            f"{metric} gave no score to {unscored:,} of {scorable:,} replies of {subject(system)}: too many to gate"
+        )
+        return replace(self, outcome="undecided", message=message)
+
     def to_dict(self) -> dict[str, Any]:
         is_minimum = self.kind == "minimum"
         released = {"minimum": self.limit if is_minimum else None, "mean": self.value if is_minimum else None}
@@ -77,11 +87,14 @@ class GateSettings(JobSettings):
             remedy = "Add coherence to --metrics. Scores that were stored without reasons must be scored again"
             raise InputError("--max_breakdowns needs a judge that gives reasons, and this run has none", remedy=remedy)
 
-    def reply_gates(self, counts: ReplyCounts, system: str | None) -> Iterator[Gate]:
+    def reply_gates(self, counts: ReplyCounts, system: str | None, judges: Sequence[str]) -> Iterator[Gate]:
         """The gates that need no baseline and no particular metric."""
         yield _empty_gate(counts, system, MAX_EMPTY if self.max_empty is None else self.max_empty)
         if self.max_breakdowns is not None:
-            yield _breakdowns_gate(counts, system, self.max_breakdowns)
+            gate = _breakdowns_gate(counts, system, self.max_breakdowns)
+            for judge in judges:
+                gate = gate.unless_unscored(judge, counts, system)
+            yield gate
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -35,6 +35,8 @@ class MetricSpec:
     """The rated sets that it learned from, and so cannot be fairly measured on."""
     alias_of: str | None = None
     """The metric that this one is under another name. The two share signatures and cached scores."""
+    needs: Literal["history", "references"] = "history"
+    """What a row must have besides its reply. A gate does not hold a missing score against a row that lacks it."""
     reads_system_prompt: bool = False
     cached: bool = True
     distributed: bool = True
@@ -100,11 +102,32 @@ _SPECS = (
     MetricSpec("semantic_similarity", ("semantic:Similarity",), range=_COSINE, model_flags=_SEMANTIC),
     MetricSpec("semantic_distance", ("semantic:Distance",), better="lower", range=(0, math.inf), model_flags=_SEMANTIC),
     MetricSpec("cosine", ("semantic:Cosine",), range=_COSINE, model_flags=_EMBEDDING),
-    MetricSpec("average", ("word_level:Average",), range=_COSINE, model_flags=_EMBEDDING, label="Embedding average"),
-    MetricSpec("greedy", ("word_level:Greedy",), range=_COSINE, model_flags=_EMBEDDING, label="Greedy matching"),
-    MetricSpec("extrema", ("word_level:Extrema",), range=_COSINE, model_flags=_EMBEDDING, label="Vector extrema"),
-    MetricSpec("bleu", ("bleu:Bleu",), range=(0, 100), label="BLEU"),
-    MetricSpec("rouge_l", ("rouge_l:AsciiRougeL", "rouge_l:RougeL"), label="ROUGE-L"),
+    MetricSpec(
+        "average",
+        ("word_level:Average",),
+        range=_COSINE,
+        model_flags=_EMBEDDING,
+        needs="references",
+        label="Embedding average",
+    ),
+    MetricSpec(
+        "greedy",
+        ("word_level:Greedy",),
+        range=_COSINE,
+        model_flags=_EMBEDDING,
+        needs="references",
+        label="Greedy matching",
+    ),
+    MetricSpec(
+        "extrema",
+        ("word_level:Extrema",),
+        range=_COSINE,
+        model_flags=_EMBEDDING,
+        needs="references",
+        label="Vector extrema",
+    ),
+    MetricSpec("bleu", ("bleu:Bleu",), range=(0, 100), needs="references", label="BLEU"),
+    MetricSpec("rouge_l", ("rouge_l:AsciiRougeL", "rouge_l:RougeL"), needs="references", label="ROUGE-L"),
     MetricSpec("length", ("length:Length",), better="neither", range=(1, math.inf)),
 )
 METRICS = {spec.name: spec for spec in _SPECS}

@@ -87,6 +87,9 @@ class ReplyCounts:
     judged: int = 0
     broken: int = 0
     reasons: Counter[str] = field(default_factory=Counter)
+    # By metric: the replies that have all that it needs, and those of them that it gave no score.
+    scorable: Counter[str] = field(default_factory=Counter)
+    unscored: Counter[str] = field(default_factory=Counter)
 
     def __add__(self, other: "ReplyCounts") -> "ReplyCounts":
         return ReplyCounts(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))
@@ -153,6 +156,7 @@ class Breakdowns:
         self.baselines = baselines or {}
         self.by_system: dict[str | None, ReplyCounts] = defaultdict(ReplyCounts)
         self._specs, self._size = table.specs, worst
+        self._needs = {metric: spec.needs for metric, spec in table.specs.items() if metric in table.signatures}
         self._latest: dict[str | None, tuple[str, int]] = {}
         self._worst: dict[tuple[str | None, str], tuple[float, BrokenReply]] = {}
         table.watch(self._add)
@@ -177,7 +181,13 @@ class Breakdowns:
         system, conversation, turn = row.get("system"), row["conversation_id"], turn_number(row.get("turn")) or 0
         counts = self.by_system[system]
         counts.replies += 1
-        counts.empty += is_empty(row, self._specs)
+        if is_empty(row, self._specs):
+            counts.empty += 1
+        else:
+            for metric, needs in self._needs.items():
+                if row.get(needs) or (needs == "history" and turn):  # a stored history may be shortened to nothing
+                    counts.scorable[metric] += 1
+                    counts.unscored[metric] += row.get(metric) is None
         counts.stopped += only_greeted(row)
         latest, latest_turn = self._latest.get(system, (None, 0))
         counts.conversations += conversation != latest or turn <= latest_turn

@@ -59,6 +59,9 @@ class ScoreTable:
     def read(cls, path: Source) -> Self:
         signatures: dict[str, str] = {}
         rows = list(_sharing_turns(read_rows(path, signatures)))
+        with located(display_name(str(path))):  # rows above the first signed one were read before it named a metric
+            for row in rows:
+                row |= {metric: as_score(row[metric], metric, Notation()) for metric in signatures if metric in row}
         columns = [column for metric in signatures for column in (metric, f"{metric}_reason")]
         held = [column for column in columns if any(column in row for row in rows)]
         return cls(rows, map(column_spec, signatures), signatures, held).load()

@@ -21,7 +21,7 @@ class BananaJudge:
     def _judge(self, reply):
         if found := re.search(r"Bananas[^.!]*[.!]", reply):
             return 0.2 / reply.lower().count("banana"), "off_topic", found[0]
-        return 0.9 if reply.strip() else None, None, None
+        return 0.9 if reply.strip() and reply != "Unreadable." else None, None, None
 
 
 @pytest.fixture

@@ -164,3 +164,25 @@ def test_what_cannot_be_compared(cli, score_file, systems, words, message):
 def test_files_with_no_metric_in_common(cli, score_file):
     outcome = cli("compare", score_file("a.csv", {"a": GOOD}), score_file("b.csv", {"b": BAD}, metric="bleu"))
     assert "no metric is in every file" in outcome.err
+
+
+def test_stored_scores_heed_a_reading_flag_or_refuse_it(cli, compare, tmp_path):
+    path = tmp_path / "theirs.csv"
+    rows = [f"{n},{name},{score}" for name, scores in [("a", GOOD), ("b", BAD)] for n, score in enumerate(scores)]
+    path.write_text("\n".join(["case,variant,m", *rows]))
+    result = compare(path, "--metrics", "m", "--columns", "system=variant,conversation_id=case")
+    assert result["verdict"].startswith("b is worse than a on m: -0.319")
+    for flags, message in [
+        (["--columns", "system=varient"], "has no column 'varient'"),
+        (["--columns", "response=variant"], "--columns response= cannot apply"),
+        (["--keep_markup"], "--keep_markup cannot apply"),
+    ]:
+        assert message in cli("compare", path, "--metrics", "m", *flags).err
+
+
+def test_a_row_of_units_under_the_header_is_refused(cli, score_file):
+    path = score_file("s.csv", {"a": GOOD, "b": BAD})
+    header, *rows = path.read_text().splitlines()
+    path.write_text("\n".join([header, "name,id,points,,,,", *rows]))
+    outcome = cli("compare", path)
+    assert (outcome.status, "the coherence 'points' is not a number" in outcome.err) == (2, True)

@@ -79,6 +79,22 @@ def test_a_bot_that_never_says_anything_fails_and_its_repair_passes(run):
     assert run("compare", log("poor.jsonl", [[FINE]] * 5 + [[""]] * 4), good, *GATE).status == 0
 
 
+@pytest.mark.parametrize(("unread", "status"), [(5, 0), (6, 2)])
+def test_no_gate_passes_on_a_metric_that_failed_on_most_replies(run, unread, status):
+    old, new = log("old.jsonl", [[FINE]] * 10), log("new.jsonl", [["Unreadable."]] * unread + [[FINE]] * (10 - unread))
+    assert run("score", new, "--fail_under", "judge=0.5", "--history_turns", 0, "-o", "new.csv").status == status
+    assert run("score", new, "--fail_under", "judge=0.95").status == 1
+    assert run("score", new, *JUDGE, "--max_breakdowns", 0).status == status
+    assert [run("compare", *pair, *GATE).status for pair in [(old, new), (new, old), (old, "new.csv")]] == [status] * 3
+
+
+def test_rows_without_a_reference_are_not_held_against_a_gate(run):
+    rows = [{"history": "hi", "response": "yes"}] * 9 + [{"history": "hi", "response": "yes", "reference": "yes"}]
+    Path("r.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    outcome = run("score", "r.jsonl", "--fail_under", "rouge_l=1")
+    assert (outcome.status, "9 of 10 rows had no score" in outcome.err) == (0, True)
+
+
 def test_long_chats_do_not_hide_those_that_were_never_answered(run):
     outcome = run("score", log("l.jsonl", [[FINE] * 50] * 9 + [[None]]), "--max_empty", 0.05, *JUDGE)
     assert (outcome.status, outcome.counts[None]["empty_share"]) == (1, 0.1)

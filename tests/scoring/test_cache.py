@@ -4,7 +4,6 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from functools import partial
 
 import pytest
 
@@ -100,8 +99,8 @@ def test_a_damaged_cache_costs_time_and_never_a_result(cli, score, replies, comp
 def test_a_read_only_cache_is_still_read(cli, score, replies, computed, monkeypatch):
     score(replies(["a"]))
     # File modes do not bind root, which CI may be.
-    read_only = partial(sqlite3.connect, f"{cache_path().as_uri()}?mode=ro", uri=True)
-    monkeypatch.setattr(sqlite3, "connect", lambda path, **settings: read_only(**settings))
+    connect, read_only = sqlite3.connect, f"{cache_path().as_uri()}?mode=ro"
+    monkeypatch.setattr(sqlite3, "connect", lambda path, **settings: connect(path and read_only, uri=True, **settings))
     outcome = cli("score", replies(["a", "b c"]), "--metrics", "length", "--json")
     assert lengths(json.loads(outcome.out)["rows"]) == [1, 2]
     assert computed == [["a"], ["b c"]]

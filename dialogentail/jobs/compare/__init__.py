@@ -116,9 +116,9 @@ def _checks(
     """Every gate that could be asked for, since the verdict tells of a failed one either way. Baselines have none."""
     for name in systems.baselines:
         counts = breakdowns.by_system[name]
-        yield from regression_gates(comparison, name)
+        yield from regression_gates(comparison, breakdowns, name)
         yield coverage_gate(systems, name, counts.never_replied)
-        yield from settings.reply_gates(counts, name)
+        yield from settings.reply_gates(counts, name, breakdowns.judges)
 
 
 def _require_scores(systems: Systems, checks: Sequence[Gate], settings: CompareSettings) -> None:

@@ -9,17 +9,20 @@ from dialogentail.jobs.compare.results import Comparison, Pair
 from dialogentail.jobs.compare.systems import Systems
 from dialogentail.jobs.gates import Gate, outcome
 from dialogentail.report.wording import format_count, format_score
-from dialogentail.scoring.breakdowns import is_empty, only_greeted
+from dialogentail.scoring.breakdowns import Breakdowns, is_empty, only_greeted
 from dialogentail.scoring.table import row_example, row_history
 
 _LEAST_COVERAGE = 0.5
 
 
-def regression_gates(comparison: Comparison, candidate: str) -> Iterator[Gate]:
+def regression_gates(comparison: Comparison, breakdowns: Breakdowns, candidate: str) -> Iterator[Gate]:
     pairs = {pair.metric: pair for pair in comparison.against_baselines if pair.candidate == candidate}
     for metric, better in comparison.better.items():
         if better != "neither":
-            yield _regression_gate(comparison, pairs.get(metric), candidate, metric)
+            gate = _regression_gate(comparison, pairs.get(metric), candidate, metric)
+            for system in (candidate, comparison.baselines[candidate]):
+                gate = gate.unless_unscored(metric, breakdowns.by_system[system], system)
+            yield gate
 
 
 def _regression_gate(comparison: Comparison, pair: Pair | None, candidate: str, metric: str) -> Gate:
@@ -41,16 +44,8 @@ def _regression_gate(comparison: Comparison, pair: Pair | None, candidate: str, 
 
 def coverage_gate(systems: Systems, candidate: str, never_replied: int) -> Gate:
     """A cut file has under half as many conversations as its baseline, and most of them are the baseline's."""
-    baseline, metrics = systems.baselines[candidate], systems.table.specs
-    # Saying nothing is another gate's matter. A reply that merely has no score is as good as missing.
-    theirs, ours = (
-        {
-            row["conversation_id"]
-            for row in systems.rows[name]
-            if is_empty(row, metrics) or all(row[metric] is not None for metric in metrics)
-        }
-        for name in (baseline, candidate)
-    )
+    baseline = systems.baselines[candidate]
+    theirs, ours = ({row["conversation_id"] for row in systems.rows[name]} for name in (baseline, candidate))
     shared, coverage = len(ours & theirs), (len(ours) + never_replied) / (len(theirs) or 1)
     is_cut = coverage < _LEAST_COVERAGE and 2 * shared > len(ours)
     message = f"{candidate!r} holds {shared:,} of the {format_count(len(theirs), 'conversation')} of {baseline!r}"

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from dialogentail.datasets.sources import options_by_source, stream_source
-from dialogentail.errors import InputError
+from dialogentail.errors import InputError, located
 from dialogentail.formats.examples import ReadOptions, Tally
 from dialogentail.formats.files import display_name
 from dialogentail.formats.in_memory import InMemory, Source
 from dialogentail.formats.score_files.cells import FORMAT_COLUMN, SIGNATURE_SUFFIX, revision_in, without_version
 from dialogentail.formats.score_files.reading import first_record
+from dialogentail.formats.values import as_name
 from dialogentail.jobs.gates import GateSettings
 from dialogentail.metrics import METRICS, MetricSpec, choose_metrics, column_spec
 from dialogentail.scoring.table import ScoreTable
@@ -27,6 +28,8 @@ def load_tables(given: Sequence[Source], names: Sequence[str], settings: GateSet
         raise InputError("is named twice", remedy="Name each file once", path=repeated[0])
     columns = [metric if isinstance(metric, str) else metric.name for metric in settings.metrics]
     stored = {s: ScoreTable.read(origins[s]) for s in sources if _holds_scores(origins[s], columns, settings.reading)}
+    if len(stored) == len(sources):  # beside a log, the reading flags are that log's
+        stored = {source: _as_told(table, settings.reading, source) for source, table in stored.items()}
     named = settings.metrics or (_shared_metrics(stored) if stored else ())
     specs = choose_metrics(named, settings.options, find=column_spec)
     tables = {source: table.select(specs, source) for source, table in stored.items()}
@@ -82,6 +85,21 @@ def _holds_scores(source: Source, metrics: Sequence[str], options: ReadOptions) 
     except InputError:
         return True  # a column of scores, and no text to score
     return False
+
+
+def _as_told(table: ScoreTable, reading: ReadOptions, source: str) -> ScoreTable:
+    """Of the reading flags, stored scores heed only the choice of the columns that say whose row is whose."""
+    unset = ReadOptions(columns=reading.columns, skip_bad_rows=reading.skip_bad_rows)  # a bad row here is an error
+    flags = [f"--{name}" for name, value in vars(reading).items() if value and value != getattr(unset, name)]
+    flags += [f"--columns {field}=" for field in reading.columns if field not in ("id", "system", "conversation_id")]
+    if flags:
+        raise InputError(f"every source holds scores, so {flags[0]} cannot apply", remedy="Leave it out")
+    for column in filter(None, reading.columns.values()):
+        if not any(column in row for row in table):
+            raise InputError(f"has no column {column!r}", remedy="Check --columns", path=display_name(source))
+    with located(display_name(source)):
+        rows = [row | {f: as_name(row.get(name), f) or None for f, name in reading.columns.items()} for row in table]
+    return ScoreTable(rows, table.specs.values(), table.signatures, table.score_columns).load()
 
 
 def _shared_metrics(tables: Mapping[str, ScoreTable]) -> list[str]:

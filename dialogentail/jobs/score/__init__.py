@@ -138,8 +138,9 @@ def _gates(settings: ScoreSettings, summary: Summary, breakdowns: Breakdowns) ->
         logger.warning("No row names its system, so all are gated as one. Name the column with --columns system=NAME.")
     for system, tallies, counts in groups:
         for metric, minimum in settings.minimums.items():
-            yield _minimum_gate(metric, minimum, tallies.get(metric, Tally()), system)
-        yield from settings.reply_gates(counts, system)
+            gate = _minimum_gate(metric, minimum, tallies.get(metric, Tally()), system)
+            yield gate.unless_unscored(metric, counts, system)
+        yield from settings.reply_gates(counts, system, breakdowns.judges)
 
 
 def _minimum_gate(metric: str, minimum: float, tally: Tally, system: str | None) -> Gate:
