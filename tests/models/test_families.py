@@ -72,7 +72,10 @@ FAMILIES = {
     "roberta": (bytewise(RobertaTokenizer), {}),
     "t5": (without_segments, T5 | {"eos_token_id": 3}),
     "xlm-roberta": (bytewise(RobertaTokenizer), {}),
-    "xlnet": (xlnet_tokenizer, {"max_position_embeddings": None, "d_inner": 32, "d_head": 16, "pad_token_id": 5}),
+    "xlnet": (
+        xlnet_tokenizer,
+        {"max_position_embeddings": None, "d_model": 32, "n_head": 2, "d_inner": 32, "d_head": 16, "pad_token_id": 5},
+    ),
     "yoso": (wordpiece(), {"type_vocab_size": 2}),
 }
 

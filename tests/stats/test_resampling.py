@@ -63,7 +63,7 @@ def test_copies_within_a_conversation_do_not_narrow_the_interval():
 def test_the_interval_of_a_mean_is_scipys():
     values = np.random.default_rng(0).exponential(size=200)
     ours = mean_with_interval(values, range(200), resamples=5000).interval
-    theirs = stats.bootstrap([values], np.mean, method="percentile", rng=1).confidence_interval
+    theirs = stats.bootstrap([values], np.mean, method="percentile", random_state=1).confidence_interval
     assert (ours.low, ours.high) == pytest.approx(theirs, abs=0.015)
 
 
