@@ -152,7 +152,7 @@ def test_a_quote_far_into_a_long_reply_or_chat_is_still_shown(show):
 
 
 def test_a_contradiction_stands_beside_its_source(show):
-    found = {"reason": "contradiction", "quote": "60 days", "turn": "Returns: 30 days.", "source": "system_prompt"}
+    found = {"reason": "contradiction", "quote": "60 days", "turn": "Returns: 30 days.", "source": "system"}
     page = show(
         [reply("You have 60 days.", consistency=0.1, **{f"consistency_{k}": v for k, v in found.items()})],
         ["consistency"],

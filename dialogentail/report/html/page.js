@@ -51,7 +51,8 @@ function scoreChip(name, score) {
 }
 
 function sourceOf({ source, index }) {
-  if (source !== "history") return `The ${(source ?? "persona").replaceAll("_", " ")}`;
+  if (source === "system") return "The system prompt";
+  if (source !== "history") return `The ${source ?? "persona"}`;
   return index === null ? "An earlier turn" : `Turn ${index}`;
 }
 
