@@ -33,16 +33,16 @@ def own_token():
 
 
 def test_order_and_values_equal_a_single_process_twice_in_a_row(score, replies, tiny_nli, computed, monkeypatch):
-    words = (replies(RESPONSES), "--no_cache", "--bert_dir", tiny_nli)
+    words = (replies(RESPONSES), "--no_cache")
     with monkeypatch.context() as patch:
         # Ray only counts this GPU, which is enough to share it out between two workers.
         patch.setenv("RAY_OVERRIDE_RESOURCES", '{"GPU": 1}')
         on_ray = [score(*words, *ON_RAY)]
-    on_ray.append(score(*words, *ON_RAY, metrics="entailment"))
+    on_ray.append(score(*words, *ON_RAY, "--bert_dir", tiny_nli, metrics="entailment"))
     assert computed == []
     assert not ray.is_initialized()
     assert on_ray[0] == score(*words)
-    for there, here in zip(on_ray[1], score(*words, metrics="entailment"), strict=True):
+    for there, here in zip(on_ray[1], score(*words, "--bert_dir", tiny_nli, metrics="entailment"), strict=True):
         assert there.pop("history") == here.pop("history")
         assert there == pytest.approx(here, abs=1e-4)
 
