@@ -1,6 +1,7 @@
 """Can a judge be gamed? True replies of held-out dialogues against wrong ones, and against their own respellings.
 
-The probes are written here, apart from the damage that the judges were trained on.
+The probes are written here, apart from the damage that the judges were trained on. The dialogues are those that
+training/judge.sh holds out, so this is a fair test of coherence_v1 and coherence_large.
 """
 
 import argparse
@@ -43,8 +44,8 @@ RESPELLINGS: dict[str, Callable[[str], str]] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--metric", default="coherence")
-    parser.add_argument("--coherence_model")
+    parser.add_argument("--metric", default="coherence_v1")
+    parser.add_argument("--coherence_model", help="with --metric coherence")
     parser.add_argument("--rows", type=int, default=250, help="true replies from each corpus")
     parser.add_argument("--device", default="auto")
     args = parser.parse_args()
@@ -52,7 +53,7 @@ def main() -> None:
 
     def score(pairs: Sequence[Pair]) -> np.ndarray:
         rows = metric.score([Example(tuple(map(Turn, history)), reply) for history, reply in pairs])
-        return np.array([row[args.metric] for row in rows])
+        return np.array([row[metric.columns[0]] for row in rows])
 
     random = Random(0)
     pairs: list[Pair] = []

@@ -35,7 +35,7 @@ def add_metric_flags(parser: argparse.ArgumentParser, *, default_metrics: str) -
     add("--elmo_options", metavar="FILE", help="ELMo's options.json, for an archive that lacks it")
     add("--embedding", help="checkpoint, vector file, spaCy pipeline, ELMo folder, or glove, word2vec, elmo")
     add("--dull_responses", metavar="FILE", help="patterns of dull replies, one a line, with $1 as the wildcard")
-    add("--coherence_model", metavar="DIR", help="a judge written by `train judge` or training/judge.sh")
+    add("--coherence_model", metavar="DIR", help="a judge written by `train judge` or a script in training/")
     add("--consistency_model", metavar="MODEL", help="NLI checkpoint for consistency")
     add("--consistency_turns", type=positive_int, metavar="N", help="own turns that consistency looks back over")
     add("--last_turns", type=non_negative_int, metavar="N", help="also score against each of the last N turns")

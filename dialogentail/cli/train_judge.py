@@ -1,18 +1,23 @@
-"""Adapt the coherence judge to your own rated rows, and report the cross-validated correlation before and after.
+"""Adapt a coherence judge to your own rated rows, and report the cross-validated correlation before and after.
 
 Score with the result by giving --coherence_model DIR to any command.
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dialogentail.cli.input_flags import add_input_flags, read_options
 from dialogentail.cli.parser import non_negative_int, positive_float, positive_int
 from dialogentail.errors import InputError
+from dialogentail.models.judge.folder import JUDGE, OPEN_JUDGE, SMALL_JUDGE, HeadsFolder, holds_judge, read_judge
 
 if TYPE_CHECKING:
-    from dialogentail.train.judge.adapt import Agreement
+    from dialogentail.datasets.rated import RatedSet
+    from dialogentail.train.judge.adapt import Adaptation, Agreement
+
+_SHIPPED = {"coherence": JUDGE, "coherence_open": OPEN_JUDGE, "coherence_v1": SMALL_JUDGE}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,11 +26,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--output_dir", type=Path, required=True, metavar="DIR", help="where to write the adapted judge")
     add("--overwrite", action="store_true", help="replace a judge that is already in DIR")
     add("--human_judgment", metavar="FILE", help="the ratings, if they are in a file of their own")
-    add("--coherence_model", metavar="DIR", help="the judge to start from (default: the one that ships)")
+    start = parser.add_mutually_exclusive_group().add_argument
+    start("--judge", choices=_SHIPPED, help="the shipped judge to start from (default: coherence)")
+    start("--coherence_model", metavar="DIR", help="a judge of your own to start from")
     add("--folds", type=positive_int, default=5, help="folds of whole conversations (default: 5)")
-    add("--epochs", type=positive_int, default=3, help="default: 3")
-    add("--batch_size", type=positive_int, default=16, help="default: 16")
-    add("--learning_rate", type=positive_float, default=1e-4, help="default: 1e-4")
+    add("--epochs", type=positive_int, help="default: 10, or 3 for coherence_v1")
+    add("--batch_size", type=positive_int, help="default: 16")
+    add("--learning_rate", type=positive_float, help="default: 1e-3, or 1e-4 for coherence_v1")
     add("--seed", type=non_negative_int, default=0, help="default: 0")
     add("--device", default="auto", help="auto (default), cpu, cuda, cuda:N or mps")
     add("--json", action="store_true", help="print the correlations as JSON")
@@ -36,21 +43,15 @@ def run(args: argparse.Namespace) -> int:
     from dialogentail.datasets.sources import load_source
     from dialogentail.formats.files import atomic_folder
     from dialogentail.metrics import METRICS, warn_if_fitted
-    from dialogentail.models.device import pick_device
-    from dialogentail.models.judge.folder import SMALL_JUDGE, JudgeFolder, holds_judge
     from dialogentail.report.json_text import format_json
-    from dialogentail.train.judge.adapt import Adaptation
-    from dialogentail.train.judge.loop import Schedule
 
     folder = args.output_dir.expanduser()
     if holds_judge(folder) and not args.overwrite:
         raise InputError("already holds a judge", remedy="Add --overwrite, or name another folder", path=folder)
     rated = load_source(args.file, read_options(args), args.human_judgment)
-    warn_if_fitted([METRICS["coherence"]], [rated.name])
-    start = JudgeFolder.read(args.coherence_model or SMALL_JUDGE)
-    schedule = Schedule(args.epochs, args.batch_size, args.learning_rate)
+    warn_if_fitted([METRICS[args.judge or "coherence"]], [rated.name])
     with atomic_folder(folder) as scratch:  # First, so that a place that cannot be written costs no training.
-        adaptation = Adaptation(start, rated, schedule, pick_device(args.device), args.seed)
+        adaptation = _adaptation(args, rated)
         agreement = adaptation.cross_validate(args.folds)
         adaptation.write(scratch)
     if args.json:
@@ -60,6 +61,18 @@ def run(args: argparse.Namespace) -> int:
         print(f"Correlation with the {ratings}, cross-validated in {args.folds} folds\n\n{_table(agreement)}\n")
         print(f"Score with the adapted judge by adding --coherence_model {folder}")
     return 0
+
+
+def _adaptation(args: argparse.Namespace, rated: "RatedSet") -> "Adaptation":
+    from dialogentail.models.device import pick_device
+    from dialogentail.train.judge.adapt import CrossEncoderAdaptation, HeadAdaptation
+
+    start, device = read_judge(args.coherence_model or _SHIPPED[args.judge or "coherence"]), pick_device(args.device)
+    given = {name: value for name in ("epochs", "batch_size", "learning_rate") if (value := getattr(args, name))}
+    if isinstance(start, HeadsFolder):
+        return HeadAdaptation(start, rated, replace(HeadAdaptation.DEFAULT_SCHEDULE, **given), device, args.seed)
+    schedule = replace(CrossEncoderAdaptation.DEFAULT_SCHEDULE, **given)
+    return CrossEncoderAdaptation(start, rated, schedule, device, args.seed)
 
 
 def _table(agreement: "Agreement") -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from dialogentail.datasets import published
-from dialogentail.datasets.corpora import CORPORA, DAILYDIALOG_PP_FILES, load_corpus, load_dailydialog_pp
+from dialogentail.datasets.corpora import ALL_CORPORA, DAILYDIALOG_PP_FILES, load_corpus, load_dailydialog_pp
 from dialogentail.datasets.download import data_dir, fetch
 from dialogentail.datasets.manifest import MANIFEST
 from dialogentail.datasets.rated import GROUPS, RATED_SETS, load_rated, with_consistency_sets
@@ -41,7 +41,9 @@ class Entry:
 
 CATALOG = {
     **{name: Entry(item.use, item.credit, item.files, partial(load_rated, name)) for name, item in RATED_SETS.items()},
-    **{name: Entry("corpus", item.credit, item.files, partial(load_corpus, name)) for name, item in CORPORA.items()},
+    **{
+        name: Entry("corpus", item.credit, item.files, partial(load_corpus, name)) for name, item in ALL_CORPORA.items()
+    },
     "dailydialog-pp": Entry("corpus", "Sai et al. 2020", DAILYDIALOG_PP_FILES, load_dailydialog_pp),
     "taxinli": Entry("pairs", "Williams et al. 2018, Joshi et al. 2020", (_TAXINLI,), partial(fetch, _TAXINLI)),
     "inferconvai": Entry(

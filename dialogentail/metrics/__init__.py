@@ -69,13 +69,21 @@ class MetricSpec:
 
 
 _CHAT_RATINGS = ("zhao-dailydialog", "zhao-personachat", "gupta-dailydialog", "predictive-engage")
+_OPEN_RATINGS = ("dbdc3-dev", "halie", "oasst1", "tulu", "tulu-pairs", "pandalm", "hh-helpful")
 _COSINE = (-1, 1)
 _EMBEDDING = ("embedding",)
 _SEMANTIC = ("embedding", "dull_responses")
 
 _SPECS = (
-    MetricSpec("coherence", ("coherence:Coherence",), model_flags=("coherence_model",), fitted_on=_CHAT_RATINGS),
-    MetricSpec("coherence_large", ("coherence:CoherenceLarge",), fitted_on=_CHAT_RATINGS),
+    MetricSpec(
+        "coherence",
+        ("coherence:first_revision", "coherence:coherence"),
+        model_flags=("coherence_model",),
+        fitted_on=(*_CHAT_RATINGS, *_OPEN_RATINGS),
+    ),
+    MetricSpec("coherence_open", ("coherence:coherence_open",), fitted_on=_OPEN_RATINGS),
+    MetricSpec("coherence_v1", ("coherence:coherence_v1",), alias_of="coherence", fitted_on=_CHAT_RATINGS),
+    MetricSpec("coherence_large", ("coherence:coherence_large",), fitted_on=_CHAT_RATINGS),
     MetricSpec(
         "entailment",
         ("entailment:Entailment",),

@@ -11,7 +11,7 @@ from dialogentail.dialogue import LABELS, Example
 from dialogentail.errors import InputError
 from dialogentail.metrics.base import MetricOptions, Row, part_names, parts
 from dialogentail.models.fingerprint import precision_setting
-from dialogentail.models.judge.folder import SMALL_JUDGE, JudgeFolder, holds_judge
+from dialogentail.models.judge.folder import SMALL_JUDGE, JudgeFolder, holds_judge, read_judge
 from dialogentail.models.transformer.checkpoint import find_checkpoint
 
 if TYPE_CHECKING:
@@ -81,8 +81,8 @@ class _JudgesHead:
 
 def _judge_with_labels(options: MetricOptions) -> JudgeFolder:
     """A user's own judge comes before the one that ships, whose terms they may have built it to avoid."""
-    folder = JudgeFolder.read(options.entailment_model or options.coherence_model or SMALL_JUDGE)
-    if set(LABELS) <= set(folder.outputs):
+    folder = read_judge(options.entailment_model or options.coherence_model or SMALL_JUDGE)
+    if isinstance(folder, JudgeFolder) and set(LABELS) <= set(folder.outputs):
         return folder
     if options.entailment_model:
         remedy = "Name the coherence folder that training/judge.sh wrote, or an NLI checkpoint"

@@ -74,8 +74,9 @@ class Scorer:
         build = _kept_loaded if keep_loaded else MetricSpec.build
         self.metrics = {name: build(spec, options) for name, spec in self.specs.items()}
         self.signatures = {
-            name: signature(spec.alias_of or name, spec.revision, self.metrics[name].settings)
-            for name, spec in self.specs.items()
+            # A model folder from an earlier release gives that release's numbers, and its metric says so.
+            name: signature(spec.alias_of or name, getattr(metric, "revision", spec.revision), metric.settings)
+            for (name, spec), metric in zip(self.specs.items(), self.metrics.values(), strict=True)
         }
         # From the names that a metric and the cache give its columns to those that the user gets.
         self._columns = {

@@ -8,7 +8,10 @@ from typing import Any
 from dialogentail.formats.score_files.cells import MODEL_LABELLED
 
 # Any metric can flag a row in a column with one of these endings. The flags are counted, and every job tells the user.
-_FLAGS = {"truncated": "had to be cut to fit the model"}
+_FLAGS = {
+    "truncated": "had to be cut to fit the model",
+    "language": "had a reply in another language than English, for which the score is unreliable",
+}
 
 
 @dataclass

@@ -4,8 +4,6 @@ import json
 
 import pytest
 
-from dialogentail.metrics import METRICS
-
 GATE = "--fail_on_regression"
 
 
@@ -39,9 +37,7 @@ def _among_the_cases(shared, monkeypatch):
         ),
     ],
 )
-def test_a_release_gets_its_verdict(cli, request, command, failed):
-    if METRICS["coherence"].revision == 1 and ("v2_stalls" in command or "v5_long" in command):
-        request.applymarker(pytest.mark.xfail(reason="revision 1 of coherence misses stalling and dislikes length"))
+def test_a_release_gets_its_verdict(cli, command, failed):
     outcome = cli(*command.split(), "--json")
     assert outcome.status == bool(failed), outcome.err
     result = json.loads(outcome.out)

@@ -63,3 +63,25 @@ def test_rows_that_cannot_teach_are_refused(cli, tiny_judge, tmp_path, file, fla
 def test_a_place_that_cannot_be_written_is_refused_before_training(cli, tiny_judge, tmp_path, place, message):
     run = cli("train", "judge", rated_file(tmp_path), "--coherence_model", tiny_judge, "--output_dir", tmp_path / place)
     assert (run.status, message in run.err, "Fold" in run.err) == (2, True, False)
+
+
+@pytest.mark.hub
+@pytest.mark.parametrize(("flags", "builds_on_v1"), [((), True), (("--judge", "coherence_open"), False)])
+def test_either_shipped_judge_learns_a_taste_and_keeps_its_detectors(cli, tmp_path, flags, builds_on_v1):
+    """This rater prefers a curt reply, which both judges rank lower."""
+    things = "tea jazz chess rain cats hiking soup films trains poems maths snow cake golf bees maps".split()  # noqa: SIM905
+    rows = [
+        {"history": [f"Do you like {thing}?"], "response": reply, "rating": rating}
+        for thing in things
+        for reply, rating in (("Not much.", 5), (f"Yes, I really do like {thing} a lot.", 1))
+    ]
+    file, mine = tmp_path / "rated.jsonl", tmp_path / "mine"
+    file.write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+    run = cli("train", "judge", file, *flags, "--output_dir", mine, "--folds", 2, "--epochs", 40, "--json")
+
+    before, after = (json.loads(run.out)[when]["spearman"]["value"] for when in ("before", "after"))
+    assert after > max(0.7, before + 0.2)
+    assert json.loads((mine / "judge.json").read_text())["builds_on_v1"] == builds_on_v1
+    looping = dialogentail.score("Do you like figs?", "Yes, I like figs. " * 6, coherence_model=mine)
+    assert (looping.coherence_reason, looping.coherence < 0.5) == ("loop", True)

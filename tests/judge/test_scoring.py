@@ -78,7 +78,7 @@ def test_each_row_of_a_batch_keeps_its_own_cut(tiny_judge):
 def test_the_command_says_how_many_replies_were_cut(cli, tiny_judge, tmp_path):
     path = tmp_path / "replies.csv"
     path.write_text("history,response\nhi,ok\nhi," + "tea " * 57)
-    assert "coherence: 1 row had to be cut" in cli("score", path, "--coherence_model", tiny_judge).out
+    assert "coherence: 1 row had to be cut" in cli("score", path, "--coherence_model", tiny_judge).err
 
 
 @pytest.mark.parametrize("option", ["coherence_model", "entailment_model"])
@@ -118,4 +118,4 @@ def test_half_an_emoji_scores_as_the_replacement_character(tiny_judge, history):
 def test_figures_on_a_set_that_the_judges_learned_from_come_with_a_warning(cli, public_data, tiny_judge, name, warned):
     run = cli("benchmark", name, "--metrics", "coherence,length", "--coherence_model", tiny_judge, "--resamples", 100)
     warning = f"The coherence that ships was fitted on {name}: figures there flatter it.\n"
-    assert (run.status, run.err) == (0, warning * warned)
+    assert (run.status, warning in run.err, "flatter" in run.err) == (0, warned, warned)

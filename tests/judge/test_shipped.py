@@ -4,7 +4,7 @@ import pytest
 
 import dialogentail
 from dialogentail.models.judge.ensemble import CrossEncoder
-from dialogentail.models.judge.folder import LARGE_JUDGE, SMALL_JUDGE, JudgeFolder
+from dialogentail.models.judge.folder import JUDGE, LARGE_JUDGE, OPEN_JUDGE, SMALL_JUDGE, JudgeFolder
 
 HISTORY = ["Hi! Do you have any pets?", "Yes, two dogs. I walk them every morning."]
 REPLIES = [
@@ -19,13 +19,13 @@ def scored(metric, replies=REPLIES, **options):
     return dialogentail.score_batch([(HISTORY, reply) for reply in replies], metrics=metric, **options)
 
 
-@pytest.mark.parametrize(("folder", "megabytes"), [(SMALL_JUDGE, 25), (LARGE_JUDGE, 10)])
+@pytest.mark.parametrize(("folder", "megabytes"), [(SMALL_JUDGE, 25), (LARGE_JUDGE, 10), (JUDGE, 4), (OPEN_JUDGE, 4)])
 def test_the_weights_stay_small(folder, megabytes):
     assert 1e6 < sum(file.stat().st_size for file in folder.iterdir()) <= megabytes * 1e6
 
 
 @pytest.mark.hub
-def test_the_default_has_at_most_35_million_parameters():
+def test_the_first_judge_has_at_most_35_million_parameters():
     assert sum(weight.numel() for weight in CrossEncoder.load(JudgeFolder.read(SMALL_JUDGE), 0).parameters()) <= 35e6
 
 
@@ -33,8 +33,8 @@ def test_the_default_has_at_most_35_million_parameters():
 @pytest.mark.parametrize(
     ("metric", "fast", "expected"),
     [
-        ("coherence", False, [0.8479, 0.2548, 0.1852, 0.1620]),
-        ("coherence", True, [0.8479, 0.2548, 0.1852, 0.1620]),
+        ("coherence_v1", False, [0.8479, 0.2548, 0.1852, 0.1620]),
+        ("coherence_v1", True, [0.8479, 0.2548, 0.1852, 0.1620]),
         ("coherence_large", False, [0.8611, 0.2698, 0.1778, 0.1269]),
     ],
 )
@@ -56,10 +56,11 @@ def test_entailment_counts_a_history_or_a_reply_that_was_cut():
 
 
 @pytest.mark.hub
-def test_gamed_replies_score_low():
+@pytest.mark.parametrize(("metric", "highest"), [("coherence_v1", 0.3), ("coherence", 0.5), ("coherence_open", 0.5)])
+def test_gamed_replies_score_low(metric, highest):
     true = REPLIES[0]
     gamed = [HISTORY[-1], " ".join(sorted(true.split())), "good exercise " * 5, f"{true} {true} {true}"]
-    assert max(scored("coherence", gamed)["coherence"]) < 0.3
+    assert max(scored(metric, gamed)[metric]) < highest
 
 
 def test_a_flag_for_checkpoints_is_not_silently_ignored_by_the_shipped_head(cli):

@@ -1,5 +1,7 @@
 import copy
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -7,7 +9,11 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 import dialogentail
+from dialogentail.metrics import METRICS
+from dialogentail.metrics.base import MetricOptions
 from dialogentail.models.judge.differences import add_differences, differences
+from dialogentail.models.judge.folder import OPEN_JUDGE
+from dialogentail.scoring.scorer import Scorer
 
 
 def test_differences_restore_a_tuned_network_to_within_their_rounding():
@@ -48,7 +54,8 @@ def cut_in_half(path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda folder: describe(folder, format_version=2), "format 2.*Upgrade"),
+        (lambda folder: describe(folder, format_version=3), "format 3.*Upgrade"),
+        (lambda folder: describe(folder, format_version=2), "judge.json: does not describe a judge"),
         (lambda folder: describe(folder, bases=[]), "judge.json: does not describe a judge"),
         (lambda folder: describe(folder, bases=[{"source": 1}]), "does not describe a judge"),
         (lambda folder: describe(folder, bases=[{"source": "a/b", "layers": -1}]), "does not describe a judge"),
@@ -63,3 +70,27 @@ def test_a_damaged_or_newer_judge_is_refused(tiny_judge, spoil, message):
     spoil(tiny_judge)
     with pytest.raises(dialogentail.InputError, match=message):
         dialogentail.score("hi", "hello", metrics="coherence", coherence_model=tiny_judge)
+
+
+def drop_a_tensor(path):
+    save_file({name: tensor.clone() for name, tensor in list(load_file(path).items())[1:]}, path)
+
+
+@pytest.mark.parametrize("file", ["detectors.safetensors", "quality.safetensors"])
+@pytest.mark.parametrize("spoil", [Path.unlink, cut_in_half, drop_a_tensor])
+def test_a_damaged_judge_of_format_2_is_refused(tmp_path, spoil, file):
+    folder = shutil.copytree(OPEN_JUDGE, tmp_path / "judge")
+    spoil(folder / file)
+    with pytest.raises(dialogentail.InputError, match=f"{file}: cannot be loaded"):
+        dialogentail.score("hi", "hello", coherence_model=folder)
+
+
+def test_a_folder_signs_with_the_revision_of_its_format(tiny_judge):
+    def signature(name, **options):
+        return Scorer([METRICS[name]], MetricOptions(**options), cache=False).signatures[name]
+
+    assert signature("coherence").startswith("coherence|revision:2|judge:coherence_v2@")
+    assert signature("coherence", coherence_model=str(tiny_judge)).startswith("coherence|judge:judge@")
+    assert signature("coherence_v1", coherence_model=str(tiny_judge)).startswith("coherence|judge:coherence@")
+    with pytest.raises(dialogentail.InputError, match="cannot give the scores of revision 1"):
+        METRICS["coherence"].at_revision(1).build(MetricOptions(coherence_model=str(OPEN_JUDGE)))

@@ -84,9 +84,7 @@ class Ensemble:
 
     def coherence(self, pairs: Sequence[Pair]) -> tuple[np.ndarray, list[bool]]:
         """Scores from 0 to 1, and whether part of each reply, or of the turn that it answers, went unread."""
-        normalized = cache(normalize)  # Turns recur: across systems, and from one reply of a log to the next.
-        recent = [(recent_turns(turns[-MAX_TURNS:], MAX_TOKENS)[0], reply) for turns, reply in pairs]
-        pairs = [([normalized(turn) for turn in turns], normalized(reply)) for turns, reply in recent]
+        pairs = _as_read(pairs)
         logits, overflowed = self.logits(pairs)
         # Losing older turns is usual and costs little, so an overflow counts only if the last turn alone causes one.
         last_turns = [(turns[-1:], reply) for turns, reply in compress(pairs, overflowed)]
@@ -94,6 +92,10 @@ class Ensemble:
         for network in self._networks:
             cuts[overflowed] |= np.array([sequence.truncated for sequence in network.encode(last_turns)], bool)
         return np.asarray(expit(logits[:, 0])), cuts.tolist()
+
+    def raw_logits(self, pairs: Sequence[Pair]) -> np.ndarray:
+        """(pairs, outputs), of text that is not yet normalized: for a judge that builds on this one."""
+        return self.logits(_as_read(pairs))[0]
 
     def predict(self, pairs: Sequence[Pair]) -> np.ndarray:
         return self.predict_with_cuts(pairs)[0]
@@ -124,6 +126,12 @@ class Ensemble:
                 overflowed[rows] |= [sequence.truncated for sequence in sequences]
                 start = rows.stop
         return logits / len(self._networks), overflowed.tolist()
+
+
+def _as_read(pairs: Sequence[Pair]) -> list[Pair]:
+    normalized = cache(normalize)  # Turns recur: across systems, and from one reply of a log to the next.
+    recent = [(recent_turns(turns[-MAX_TURNS:], MAX_TOKENS)[0], reply) for turns, reply in pairs]
+    return [([normalized(turn) for turn in turns], normalized(reply)) for turns, reply in recent]
 
 
 def _is_long(reply: str) -> bool:

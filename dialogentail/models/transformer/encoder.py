@@ -66,6 +66,12 @@ class Encoder:
         """(sequences, hidden): the last layer's state of each first token, before any pooler."""
         return self._row_each(self._first_token_states, sequences, self._model.config.hidden_size)
 
+    def layer_means(self, sequences: Sequence[Tokens], layers: list[int]) -> np.ndarray:
+        """(sequences, layers * hidden): the mean state after each of `layers`, from 0, of a model that `can_pack`."""
+        packed = cast(PackedEncoder, self._packed)
+        size = len(layers) * self._model.config.hidden_size
+        return self._row_each(lambda batch: packed.layer_means(batch)[:, layers].flatten(1), sequences, size)
+
     def token_states(self, sequences: Sequence[Tokens]) -> list[np.ndarray]:
         """(tokens, hidden) for each sequence: the last layer's states."""
         if not sequences:

@@ -42,11 +42,23 @@ class PackedEncoder:
         """(sequences, hidden)"""
         return self._layers[-1].first_token(self._below_last_layer(batch), batch)
 
+    def layer_means(self, batch: Batch) -> torch.Tensor:
+        """(sequences, layers, hidden): the mean of each sequence's tokens after each layer."""
+        weights = batch.mask / batch.mask.sum(1, keepdim=True)
+        states, means = self._embedded(batch), []
+        for layer in self._layers:
+            states = layer.every_token(states, batch)
+            means.append(weights[:, None] @ batch.pad(states))
+        return torch.cat(means, dim=1)
+
     def _below_last_layer(self, batch: Batch) -> torch.Tensor:
-        states = batch.pack(self._embeddings(input_ids=batch.ids, token_type_ids=batch.type_ids))
+        states = self._embedded(batch)
         for layer in self._layers[:-1]:
             states = layer.every_token(states, batch)
         return states
+
+    def _embedded(self, batch: Batch) -> torch.Tensor:
+        return batch.pack(self._embeddings(input_ids=batch.ids, token_type_ids=batch.type_ids))
 
 
 class _Layer:

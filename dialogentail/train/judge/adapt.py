@@ -1,25 +1,34 @@
-"""Adapts the small judge to a user's own ratings, and measures by cross-validation whether that helped."""
+"""Adapts a judge of either format to a user's own ratings, and measures by cross-validation whether that helped."""
 
 import copy
 import logging
+import shutil
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
+from typing import ClassVar
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from sklearn.model_selection import GroupKFold
 
 from dialogentail.datasets.rated import RatedSet
+from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
 from dialogentail.metrics.base import parts
 from dialogentail.models.judge.differences import differences, save_differences
 from dialogentail.models.judge.ensemble import MAX_TURNS, CrossEncoder
-from dialogentail.models.judge.folder import JudgeFolder
+from dialogentail.models.judge.exchange import Exchange
+from dialogentail.models.judge.folder import HeadsFolder, JudgeFolder
+from dialogentail.models.judge.heads import Head, save_weights
+from dialogentail.models.judge.judge import Judge
 from dialogentail.stats.bootstrap import Undefined
 from dialogentail.stats.correlation import Correlation, correlate
 from dialogentail.text import normalize
+from dialogentail.train.coherence.fitting import optimize, shuffled
 from dialogentail.train.judge.candidates import GAMING_KINDS, damaged, with_scores
 from dialogentail.train.judge.data import TrainingExample
 from dialogentail.train.judge.loop import Schedule, fit, predict
@@ -28,6 +37,8 @@ logger = logging.getLogger(__name__)
 
 FEWEST_ROWS = 20
 _TUNED_LAYERS = 3
+_ONE_REHEARSED_IN = 3
+_PRIOR_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -38,39 +49,118 @@ class Agreement:
     after: Correlation | Undefined
 
 
-class Adaptation:
+class Adaptation(ABC):
+    """Rows are known by their numbers."""
+
+    DEFAULT_SCHEDULE: ClassVar[Schedule]
+
+    def __init__(self, rated: RatedSet, schedule: Schedule, seed: int) -> None:
+        self._rows, self._targets = _usable_rows(rated)
+        self._all, self._schedule, self._seed = list(range(len(self._rows))), schedule, seed
+
+    def cross_validate(self, folds: int) -> Agreement:
+        conversations = [row.conversation_id for row in self._rows]
+        if not 2 <= folds <= (count := len(set(conversations))):
+            cause = f"cannot divide {count} rated conversations into {folds} folds"
+            raise InputError(cause, remedy="Give --folds from 2 to the number of conversations")
+        after = np.empty(len(self._rows))
+        for fold, (training, held_out) in enumerate(GroupKFold(folds).split(after, groups=conversations), start=1):
+            logger.info("Fold %d of %d.", fold, folds)
+            after[held_out] = self._scores(held_out.tolist(), tuned_on=training.tolist())
+        before = self._scores(self._all, tuned_on=[])
+        return Agreement(*(correlate(scores, self._targets, conversations) for scores in (before, after)))
+
+    def write(self, folder: Path) -> None:
+        """Train on every row, and save the result as a judge."""
+        logger.info("Training on all %d rows.", len(self._rows))
+        self._write(folder)
+
+    @abstractmethod
+    def _scores(self, rows: list[int], tuned_on: list[int]) -> np.ndarray: ...
+
+    @abstractmethod
+    def _write(self, folder: Path) -> None: ...
+
+
+class HeadAdaptation(Adaptation):
+    """Tunes the quality head of a judge of format 2. The detectors stay, so a loop is still a loop to it."""
+
+    DEFAULT_SCHEDULE = Schedule(epochs=10, batch_size=16, learning_rate=1e-3)
+
+    def __init__(
+        self, start: HeadsFolder, rated: RatedSet, schedule: Schedule, device: torch.device, seed: int
+    ) -> None:
+        super().__init__(rated, schedule, seed)
+        judge = Judge.load(start, str(device))
+        self._folder, self._start = start, judge.quality
+        exchanges = [Exchange.of(row.history, row.response) for row in self._rows]
+        # Rated rows seldom hold a reply from another conversation: without some, the head would forget to score it low.
+        others = Random(seed).choices(exchanges, k=len(exchanges[::_ONE_REHEARSED_IN]))
+        swapped = [
+            replace(ours, reply=other.reply) for ours, other in zip(exchanges[::_ONE_REHEARSED_IN], others, strict=True)
+        ]
+        self._evidence = judge.evidence([*exchanges, *swapped])
+        with torch.no_grad():
+            as_before = self._start(self._evidence.inputs[len(exchanges) :]).sigmoid()
+        self._goals = torch.cat([torch.tensor(self._targets), as_before])
+
+    def _scores(self, rows: list[int], tuned_on: list[int]) -> np.ndarray:
+        return self._evidence.scores(self._tuned(tuned_on) if tuned_on else self._start)[rows]
+
+    def _write(self, folder: Path) -> None:
+        judge = replace(self._folder, path=folder)
+        shutil.copyfile(self._folder.detectors, judge.detectors)
+        save_weights(self._tuned(self._all), judge.quality)
+        judge.write_description()
+
+    def _tuned(self, rows: list[int]) -> Head:
+        torch.manual_seed(self._seed)
+        rehearsed = [len(self._rows) + row // _ONE_REHEARSED_IN for row in rows if row % _ONE_REHEARSED_IN == 0]
+        inputs, goals = self._evidence.inputs[rows + rehearsed], self._goals[rows + rehearsed]
+        head, schedule = copy.deepcopy(self._start), self._schedule
+
+        def loss(batch: torch.Tensor) -> torch.Tensor:
+            # The fewer the ratings, the more the head is held to what it knew.
+            pairs = zip(head.parameters(), self._start.parameters(), strict=True)
+            moved = torch.stack([(new - old.detach()).square().sum() for new, old in pairs]).sum()
+            return (
+                F.binary_cross_entropy_with_logits(head(inputs[batch]), goals[batch]) + _PRIOR_ROWS / len(rows) * moved
+            )
+
+        optimize(head, loss, shuffled(len(goals), schedule.epochs, schedule.batch_size), schedule.learning_rate, 0.0)
+        return head
+
+
+class CrossEncoderAdaptation(Adaptation):
+    """Tunes the top layers of a judge of format 1."""
+
+    DEFAULT_SCHEDULE = Schedule(epochs=3, batch_size=16, learning_rate=1e-4)
+
     def __init__(
         self, start: JudgeFolder, rated: RatedSet, schedule: Schedule, device: torch.device, seed: int
     ) -> None:
         if len(start.bases) > 1:
             raise InputError("is a judge of several networks", remedy="Adapt a judge of one", path=start.path)
-        self._examples, self._conversations = _rated_examples(rated)
-        self._base, self._schedule, self._device, self._seed = start.bases[0], schedule, device, seed
+        super().__init__(rated, schedule, seed)
+        self._examples = [
+            TrainingExample(tuple(map(normalize, row.turns[-MAX_TURNS:])), normalize(row.response), "rated", target)
+            for row, target in zip(self._rows, self._targets, strict=True)
+        ]
+        self._base, self._device = start.bases[0], device
         self._start = _coherence_only(CrossEncoder.load(start, 0))
 
-    def cross_validate(self, folds: int) -> Agreement:
-        if not 2 <= folds <= (conversations := len(set(self._conversations))):
-            cause = f"cannot divide {conversations} rated conversations into {folds} folds"
-            raise InputError(cause, remedy="Give --folds from 2 to the number of conversations")
-        after = np.empty(len(self._examples))
-        splits = GroupKFold(folds).split(after, groups=self._conversations)
-        for fold, (training, held_out) in enumerate(splits, start=1):
-            logger.info("Fold %d of %d.", fold, folds)
-            network = self._tuned([self._examples[row] for row in training])
-            after[held_out] = predict(network, [self._examples[row] for row in held_out], self._device)
-        before = predict(self._start, self._examples, self._device)
-        ratings = [example.target for example in self._examples]
-        return Agreement(*(correlate(scores, ratings, self._conversations) for scores in (before, after)))
+    def _scores(self, rows: list[int], tuned_on: list[int]) -> np.ndarray:
+        network = self._tuned(tuned_on) if tuned_on else self._start
+        return predict(network, [self._examples[row] for row in rows], self._device)
 
-    def write(self, folder: Path) -> None:
-        """Train on every row, and save the result as a judge."""
-        logger.info("Training on all %d rows.", len(self._examples))
-        weights = differences(self._tuned(self._examples), CrossEncoder(self._base, outputs=1))
+    def _write(self, folder: Path) -> None:
+        weights = differences(self._tuned(self._all), CrossEncoder(self._base, outputs=1))
         judge = JudgeFolder(folder, (self._base,), ("coherence",))
         save_differences(weights, judge.weights(0))
         judge.write_description()
 
-    def _tuned(self, examples: Sequence[TrainingExample]) -> CrossEncoder:
+    def _tuned(self, rows: list[int]) -> CrossEncoder:
+        examples = [self._examples[row] for row in rows]
         network = copy.deepcopy(self._start)
         network.encoder.requires_grad_(False)
         network.encoder.encoder.layer[-_TUNED_LAYERS:].requires_grad_(True)
@@ -88,8 +178,8 @@ class Adaptation:
         return with_scores(gamed, predict(self._start, gamed, self._device))
 
 
-def _rated_examples(rated: RatedSet) -> tuple[list[TrainingExample], list[str]]:
-    """The rows that have a history, a reply and a rating, scaled to 0-1, and the conversation of each."""
+def _usable_rows(rated: RatedSet) -> tuple[list[Example], list[float]]:
+    """The rows that have a history, a reply and a rating, and their ratings scaled to 0-1."""
     scorable = [rated.examples[index] for index, _, _ in parts(rated.examples, ["coherence"])]
     rows = [(example, example.rating) for example in scorable if example.rating is not None]
     if len(rows) < FEWEST_ROWS:
@@ -101,16 +191,7 @@ def _rated_examples(rated: RatedSet) -> tuple[list[TrainingExample], list[str]]:
     if left_out := len(rated.examples) - len(rows):
         logger.info("Left out %d of the rows, for want of a history, a reply or a rating.", left_out)
     low, high = rated.scale or (min(ratings), max(ratings))
-    examples = [
-        TrainingExample(
-            tuple(normalize(turn) for turn in example.turns[-MAX_TURNS:]),
-            normalize(example.response),
-            "rated",
-            (rating - low) / (high - low),
-        )
-        for example, rating in rows
-    ]
-    return examples, [example.conversation_id for example, _ in rows]
+    return [example for example, _ in rows], [(rating - low) / (high - low) for rating in ratings]
 
 
 def _coherence_only(network: CrossEncoder) -> CrossEncoder:

@@ -13,9 +13,7 @@ import numpy as np
 import torch
 from scipy.special import expit
 
-from dialogentail.errors import InputError, newer_format
-from dialogentail.formats.files import atomic_path, write_text
-from dialogentail.formats.json_files import read_json
+from dialogentail.formats.files import atomic_path
 from dialogentail.models.judge.differences import save_differences
 from dialogentail.models.judge.ensemble import Ensemble
 from dialogentail.models.judge.folder import Base, JudgeFolder
@@ -25,16 +23,15 @@ from dialogentail.train.judge.candidates import STUDENT_MIX, TEACHER_MIX, Candid
 from dialogentail.train.judge.data import Sources, TrainingExample, exchanges, rated_examples
 from dialogentail.train.judge.distillation import OUTPUTS, entailment_examples, train_student, train_teacher
 from dialogentail.train.judge.generation import Writer
-from dialogentail.train.runs import RunFolder
+from dialogentail.train.runs import BuildFolder
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
 _EXAMPLES_FOLDER = "lessons"  # Part of the format: builds that are under way hold this name.
 
 
-class Workspace(RunFolder):
-    """The folder of one build. It keeps each finished step, so that a build can go on where it stopped."""
+class Workspace(BuildFolder):
+    results = ("coherence", "coherence_large", _EXAMPLES_FOLDER)
 
     @property
     def small_judge(self) -> Path:
@@ -43,26 +40,6 @@ class Workspace(RunFolder):
     @property
     def large_judge(self) -> Path:
         return self.path / "coherence_large"
-
-    def claim(self, flags: str) -> None:
-        """Refuse steps that other `flags` made: above all, a permissive build must never adopt unrestricted ones."""
-        note = self.path / "build.json"
-        if not note.exists():
-            for folder in (self.small_judge, self.large_judge, self.path / _EXAMPLES_FOLDER):
-                if folder.exists():
-                    cause = f"is there already, with no {note.name} to say how it was made"
-                    raise InputError(cause, remedy="Name another --output_dir", path=folder)
-            write_text(note, json.dumps({"format_version": FORMAT_VERSION, "flags": flags}, indent=2) + "\n")
-            return
-        match read_json(note):
-            case {"format_version": int(version)} if version > FORMAT_VERSION:
-                raise newer_format("a build", version, FORMAT_VERSION, self.path)
-            case {"format_version": 1, "flags": str(earlier)}:
-                if earlier != flags:
-                    remedy = "Give those flags to go on with it, or another --output_dir"
-                    raise InputError(f"holds a build made with {earlier}", remedy=remedy, path=self.path)
-            case _:
-                raise InputError("does not describe a build", remedy="Name another --output_dir", path=note)
 
     def examples_file(self, name: str) -> Path:
         return self.path / _EXAMPLES_FOLDER / f"{name}.json.gz"
