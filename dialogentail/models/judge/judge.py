@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from dialogentail.models.judge.ensemble import Ensemble
-from dialogentail.models.judge.exchange import Exchange, foreign_language, may_be_foreign
+from dialogentail.models.judge.exchange import Exchange, foreign_language, may_be_foreign, words_of
 from dialogentail.models.judge.features import EVIDENCE, QUALITY, measure
 from dialogentail.models.judge.folder import SMALL_JUDGE, HeadsFolder, JudgeFolder
 from dialogentail.models.judge.heads import REASONS, Detectors, Head, Readers, Reason, Relevance, load_weights
@@ -23,6 +23,7 @@ TRUSTED_INPUTS = 4
 
 _BATCH = 1024
 _QUOTE_CHARACTERS = 240
+_SHORTEST_ECHO = 5  # words
 _LEXICAL: tuple[Reason, ...] = ("loop", "repeat")
 _OFF_TOPIC = REASONS.index("off_topic")
 # What the surest detector adds to 1 / score, by its margin. Doubts cost next to nothing, as they disagree with people's
@@ -94,6 +95,9 @@ class Evidence:
         trusted = long * cosine, (1 - long) * relevance, (1 - long) * logits[:, 0], margins[:, _OFF_TOPIC].clip(-2)
         inputs = np.column_stack([measured.inputs(QUALITY).numpy(), logits, *trusted]).astype(np.float32)
 
+        # An echo has the highest cosine there is, so it would be the easiest way to game the quality head.
+        margins[list(map(_is_echo, exchanges)), REASONS.index("no_answer")] = _MARGINS[-1]
+
         # To detectors that know only English, another language looks garbled, empty or off the topic.
         for row, column in np.argwhere(margins > _MARGINS[0]).tolist():
             exchange, reason = exchanges[row], REASONS[column]
@@ -146,6 +150,12 @@ class Judge:
             Verdict(score, reason, quotes[reason] if reason else None, foreign_language(exchange.reply))
             for exchange, score, reason, quotes in rows
         ]
+
+
+def _is_echo(exchange: Exchange) -> bool:
+    """A greeting, which is shorter, may be returned word for word."""
+    words = words_of(exchange.reply)
+    return len(words) >= _SHORTEST_ECHO and words == words_of(exchange.prompt)
 
 
 def _quote(reading: Reading, at: int) -> str:
