@@ -79,9 +79,10 @@ def text_pairs(examples: Sequence[Example]) -> list[tuple[str, str]]:
     return [(" ".join(example.turns), example.response) for example in examples]
 
 
-def ours(name: str, options: MetricOptions, columns: Sequence[str]) -> Scorer:
+def ours(name: str, options: MetricOptions, columns: Sequence[str] = ()) -> Scorer:
     """A metric fed in chunks, as `dialogentail score` feeds it."""
     metric = create_metric(name, options)
+    columns = columns or metric.columns[:1]
 
     def score(examples: Sequence[Example]) -> np.ndarray:
         chunks = (examples[start : start + CHUNK_SIZE] for start in range(0, len(examples), CHUNK_SIZE))
@@ -134,8 +135,8 @@ def line_up(args: argparse.Namespace, device: str, examples: Sequence[Example]) 
             for name, predict in runtimes(pretrained, text_pairs(examples[:64]), Path(folder)).items():
                 scorers[name] = lambda examples, predict=predict: predict(text_pairs(examples))[:, columns]
     for judge in JUDGES:
-        scorers[judge] = ours(judge, options, [judge])
-        scorers[f"{judge} --fast"] = ours(judge, replace(options, fast=True), [judge])
+        scorers[judge] = ours(judge, options)
+        scorers[f"{judge} --fast"] = ours(judge, replace(options, fast=True))
 
     # With padding, neither the weights nor the text change the cost: random weights and a few rows measure it.
     bert_base = transformers.BertConfig(vocab_size=len(pretrained.tokenizer), num_labels=3)
@@ -188,7 +189,7 @@ def report_text_preparation(options: MetricOptions, examples: Sequence[Example])
     print("\nRows a second without the network")
     for judge in JUDGES:
         with mock.patch.object(Encoder, "_row_each", without_network):
-            contender = Contender(ours(judge, options, [judge]), examples[1:])
+            contender = Contender(ours(judge, options), examples[1:])
             contender.score(examples[:1])
             contender.race()
         print(f"  {judge:<42}{contender.pairs_a_second:>10,.0f}")

@@ -1,6 +1,7 @@
 """Does the reply make sense after its history? Our judges, which need no reference."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -56,9 +57,13 @@ class Coherence:
 
     @cached_property
     def _judge(self) -> "Judge":
-        from dialogentail.models.judge.judge import Judge
+        from dialogentail.models.judge.exchange import language_identifier
 
-        return Judge.load(self._folder, self._options.device, self._options.fast)
+        with ThreadPoolExecutor(max_workers=1) as thread:
+            thread.submit(language_identifier)  # its model unpacks while torch is imported
+            from dialogentail.models.judge.judge import Judge
+
+            return Judge.load(self._folder, self._options.device, self._options.fast)
 
 
 class CrossEncoderCoherence:

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
-from scipy.special import expit, softmax
 from torch import nn
 
 from dialogentail.dialogue import LABELS
@@ -91,6 +90,8 @@ class Ensemble:
         cuts = np.array([_is_long(reply) for _, reply in pairs], bool)
         for network in self._networks:
             cuts[overflowed] |= np.array([sequence.truncated for sequence in network.encode(last_turns)], bool)
+        from scipy.special import expit  # here, since the default judge starts sooner without SciPy
+
         return np.asarray(expit(logits[:, 0])), cuts.tolist()
 
     def raw_logits(self, pairs: Sequence[Pair]) -> np.ndarray:
@@ -111,6 +112,8 @@ class Ensemble:
             history_cut or tokens_cut or _is_long(reply)
             for (_, history_cut), tokens_cut, reply in zip(histories, overflowed, replies, strict=True)
         ]
+        from scipy.special import softmax
+
         return softmax(logits[:, [self._outputs.index(label) for label in LABELS]], axis=1), cuts
 
     def logits(self, normalized: Sequence[Pair]) -> tuple[np.ndarray, list[bool]]:

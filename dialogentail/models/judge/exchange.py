@@ -145,7 +145,7 @@ def foreign_language(text: str, certainty: float = 0.98) -> str | None:
     sample = " ".join(word for word in prose[:: len(prose) // _LANGUAGE_SAMPLE + 1] if not word.istitle())
     if len(set(words_of(sample))) < _FEWEST_WORDS_FOR_A_LANGUAGE - 1:
         return None
-    ranked = _identifier().rank(sample)
+    ranked = language_identifier().rank(sample)
     foreign = sum(chance for code, chance in ranked if code not in ("en", "zxx"))
     return str(ranked[0][0]) if foreign > certainty else None
 
@@ -157,7 +157,7 @@ def may_be_foreign(text: str) -> bool:
 
 
 @cache
-def _identifier() -> "LanguageIdentifier":
+def language_identifier() -> "LanguageIdentifier":
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
