@@ -13,7 +13,7 @@ from dialogentail.models.transformer.checkpoint import find_checkpoint
 if TYPE_CHECKING:
     from dialogentail.models.contradiction import ContradictionFinder
 
-DEFAULT_MODEL = "cross-encoder/nli-deberta-v3-base@6c749ce3425cd33b46d187e45b92bbf96ee12ec7"
+NLI_MODEL = "cross-encoder/nli-deberta-v3-base@6c749ce3425cd33b46d187e45b92bbf96ee12ec7"
 CONTRADICTED_BELOW = 0.5
 _MAX_TOKENS = 256
 
@@ -34,7 +34,7 @@ class Consistency:
 
     def __init__(self, options: MetricOptions) -> None:
         self._options = options
-        self._checkpoint = find_checkpoint(options.consistency_model or DEFAULT_MODEL)
+        self._checkpoint = find_checkpoint(options.consistency_model or NLI_MODEL)
         self._label_order = options.label_order if options.consistency_model else None
         self._embedding = find_embedding(DEFAULT_EMBEDDING, options.device, options.fast)
         self.settings = {

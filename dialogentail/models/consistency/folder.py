@@ -1,0 +1,51 @@
+"""A consistency model on disk: ``consistency.json`` and one safetensors file. Reading it does not import torch."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from dialogentail.errors import InputError, newer_format
+from dialogentail.formats.files import StrPath, write_text
+from dialogentail.formats.json_files import read_json
+from dialogentail.models.fingerprint import fingerprint
+
+FORMAT_VERSION = 1
+DESCRIPTION, WEIGHTS = "consistency.json", "adapters.safetensors"
+SHIPPED = Path(__file__).parent / "weights"
+
+
+@dataclass(frozen=True)
+class ConsistencyFolder:
+    """The weights are differences from the NLI checkpoint `base`. `bias` is added to the log-odds of a contradiction."""
+
+    path: Path
+    base: str
+    bias: float
+
+    @classmethod
+    def read(cls, folder: StrPath) -> Self:
+        path = Path(folder).expanduser()
+        match read_json(path / DESCRIPTION):
+            case {"format_version": int(version)} if version > FORMAT_VERSION:
+                raise newer_format("a consistency model", version, FORMAT_VERSION, path)
+            case {"format_version": 1, "base": str(base), "bias": float(bias) | int(bias)}:
+                return cls(path, base, bias)
+        remedy = "Name a folder that training/consistency.sh wrote"
+        raise InputError("does not describe a consistency model", remedy=remedy, path=path / DESCRIPTION)
+
+    def write_description(self) -> None:
+        description = {"format_version": FORMAT_VERSION, "base": self.base, "bias": self.bias}
+        write_text(self.path / DESCRIPTION, json.dumps(description, indent=2) + "\n")
+
+    @property
+    def weights(self) -> Path:
+        return self.path / WEIGHTS
+
+    @property
+    def identity(self) -> str:
+        return fingerprint(self.path, (DESCRIPTION, WEIGHTS))
+
+
+def holds_consistency_model(folder: StrPath) -> bool:
+    return (Path(folder).expanduser() / DESCRIPTION).is_file()

@@ -1,0 +1,1 @@
+"""Builds the consistency model: labelled cases from three kinds of source, and one run that learns from them."""
