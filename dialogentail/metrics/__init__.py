@@ -98,7 +98,13 @@ _SPECS = (
         alias_of="entailment",
         label="ESIM P(entailment)",
     ),
-    MetricSpec("consistency", ("consistency:Consistency",), model_flags=("consistency_model",), fitted_on=("dnli",)),
+    MetricSpec(
+        "consistency",
+        ("consistency:SelfConsistency", "consistency:latest"),
+        model_flags=("consistency_model",),
+        fitted_on=("dnli",),
+        reads_system_prompt=True,
+    ),
     MetricSpec(
         "llm_judge",
         ("llm_judge:LlmJudge",),

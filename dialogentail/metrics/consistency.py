@@ -1,4 +1,4 @@
-"""Does the reply contradict what its speaker said before, or their persona?"""
+"""Does the reply contradict its speaker, their persona, the user or the system prompt?"""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -6,11 +6,15 @@ from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from dialogentail.dialogue import Example
-from dialogentail.metrics.base import MetricOptions, Row
+from dialogentail.errors import InputError
+from dialogentail.metrics.base import Metric, MetricOptions, Row
+from dialogentail.models.consistency.folder import SHIPPED, ConsistencyFolder, holds_consistency_model
+from dialogentail.models.consistency.passages import choose_pairs
 from dialogentail.models.embedding import DEFAULT_EMBEDDING, find_embedding
 from dialogentail.models.transformer.checkpoint import find_checkpoint
 
 if TYPE_CHECKING:
+    from dialogentail.models.consistency.checker import Checker
     from dialogentail.models.contradiction import ContradictionFinder
 
 NLI_MODEL = "cross-encoder/nli-deberta-v3-base@6c749ce3425cd33b46d187e45b92bbf96ee12ec7"
@@ -18,21 +22,80 @@ CONTRADICTED_BELOW = 0.5
 _MAX_TOKENS = 256
 
 
+def latest(options: MetricOptions) -> Metric:
+    """An NLI checkpoint has not learned the sources, so one that a user names runs as revision 1."""
+    if options.consistency_model and not holds_consistency_model(options.consistency_model):
+        return SelfConsistency(options)
+    return Consistency(options)
+
+
+class Consistency:
+    """1 is consistent, as is a reply that nothing earlier is related to.
+
+    Where the score is below 0.5, ``consistency_quote`` is the passage of the reply at fault, ``consistency_turn`` the
+    one that it contradicts, and ``consistency_source`` and ``consistency_turn_index`` say where that stands.
+    """
+
+    columns = tuple(f"consistency{end}" for end in ("", "_turn", "_turn_index", "_source", "_quote", "_reason"))
+
+    def __init__(self, options: MetricOptions) -> None:
+        if options.consistency_model and options.label_order and not options.entailment_model:
+            cause = "is no NLI checkpoint, so --label_order does not apply to it"
+            raise InputError(cause, remedy="Leave --label_order out", path=options.consistency_model)
+        self._options = options
+        self._folder = ConsistencyFolder.read(options.consistency_model or SHIPPED)
+        self._embedding = find_embedding(DEFAULT_EMBEDDING, options.device, options.fast)
+        self.settings = {
+            "checker": self._folder.identity,
+            "turns": str(options.consistency_turns),
+            **self._embedding.settings,
+        }
+
+    def score(self, examples: Sequence[Example]) -> list[Row]:
+        rows: list[Row] = [dict.fromkeys(self.columns) for _ in examples]
+        scorable = [(row, example) for row, example in zip(rows, examples, strict=True) if _can_check(example)]
+        if not scorable:
+            return rows
+        pairs = choose_pairs([example for _, example in scorable], self._embedding, self._options.consistency_turns)
+        flagged = []
+        for (row, _), finding in zip(scorable, self._checker.likeliest(pairs), strict=True):
+            row["consistency"] = 1 - finding.chance if finding else 1.0
+            if finding and 1 - finding.chance < CONTRADICTED_BELOW:
+                flagged.append((row, finding.pair))
+        for (row, pair), quote in zip(flagged, self._checker.quotes([pair for _, pair in flagged]), strict=True):
+            row.update(
+                consistency_turn=pair.earlier.text,
+                consistency_turn_index=pair.earlier.place,
+                consistency_source=pair.earlier.source,
+                consistency_quote=quote,
+                consistency_reason="contradiction",
+            )
+        return rows
+
+    @cached_property
+    def _checker(self) -> "Checker":
+        from dialogentail.models.consistency.checker import Checker
+
+        return Checker(self._folder, self._options.device, self._options.fast)
+
+
 class Said(NamedTuple):
     text: str
     place: int | None  # in the history; None for a line of the persona
 
 
-class Consistency:
-    """1 is consistent, as is any reply whose speaker has said nothing yet.
+class SelfConsistency:
+    """Revision 1: an NLI model as published, against the speaker's own turns and persona alone."""
 
-    Where the score is below 0.5, ``consistency_turn`` is the text contradicted and ``consistency_turn_index`` its
-    place in the history.
-    """
-
+    revision = 1
+    reads_system_prompt = False
     columns = ("consistency", "consistency_turn", "consistency_turn_index")
 
     def __init__(self, options: MetricOptions) -> None:
+        if options.consistency_model and holds_consistency_model(options.consistency_model):
+            cause = "cannot give the scores of revision 1 of consistency"
+            remedy = "Score the baseline again with it, or leave out --consistency_model"
+            raise InputError(cause, remedy=remedy, path=options.consistency_model)
         self._options = options
         self._checkpoint = find_checkpoint(options.consistency_model or NLI_MODEL)
         self._label_order = options.label_order if options.consistency_model else None

@@ -1,4 +1,4 @@
-"""Finds the earlier text that a reply contradicts, with an off-the-shelf NLI model.
+"""Revision 1 of consistency: finds the earlier text that a reply contradicts, with an off-the-shelf NLI model.
 
 Such a model calls almost any two unrelated statements a contradiction, so its verdict counts for more the closer
 the two are in meaning. Each earlier text is compared with the reply twice, sentence by sentence and as a whole,

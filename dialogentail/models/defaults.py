@@ -71,7 +71,13 @@ DEFAULT_MODELS = (
         Checkpoint("cross-encoder/nli-deberta-v3-base", "6c749ce3425cd33b46d187e45b92bbf96ee12ec7"),
         746,
         "Apache-2.0",
-        ("consistency", "coherence_large"),
+        ("coherence_large",),
+    ),
+    DefaultModel(
+        Checkpoint("cross-encoder/nli-deberta-v3-xsmall", "a150876415327c80daeff35ca6f68f5ed8cf5c24"),
+        295,
+        "Apache-2.0",
+        ("consistency",),
     ),
     DefaultModel(
         Checkpoint("FacebookAI/roberta-large", "722cf37b1afa9454edce342e7895e588b6ff1d59"),

@@ -86,6 +86,11 @@ class Scorer:
         self.columns = [column for columns in self._columns.values() for column in columns.values()]
         if shared := [column for column, count in Counter(self.columns).items() if count > 1]:
             raise InputError(f"two metrics have a column named {shared[0]}", remedy="Rename your function")
+        # An earlier revision that did not read it keeps the cache keys that it had.
+        self._reads_system_prompt = {
+            name: getattr(self.metrics[name], "reads_system_prompt", spec.reads_system_prompt)
+            for name, spec in self.specs.items()
+        }
         store = ScoreCache()
         self._caches = {name: store for name, spec in self.specs.items() if cache and spec.cached}
         self._chunk_size = chunk_size
@@ -147,10 +152,10 @@ class Scorer:
             chunk = Chunk(batch)
             digests = {
                 with_prompt: [content_digest(example, with_system_prompt=with_prompt) for example in batch]
-                for with_prompt in {self.specs[name].reads_system_prompt for name in names}
+                for with_prompt in {self._reads_system_prompt[name] for name in names}
             }
             for name in names:
-                content = digests[self.specs[name].reads_system_prompt]
+                content = digests[self._reads_system_prompt[name]]
                 chunk.keys[name] = cache_keys(self.signatures[name], list(self._columns[name]), content)
                 chunk.cached[name] = self._caches[name].get(chunk.keys[name]) if name in self._caches else {}
                 chunk.fresh[name] = {}

@@ -46,7 +46,7 @@ class PairClassifier:
 
 class Checker:
     def __init__(self, folder: ConsistencyFolder, device: str = "auto", fast: bool = False) -> None:
-        self._classifier, self._bias = PairClassifier(folder.base), folder.bias
+        self._classifier, self._biases = PairClassifier(folder.base), folder.biases
         try:
             add_differences(self._classifier.model, load_file(folder.weights))
         except (OSError, SafetensorError, ValueError, RuntimeError) as error:
@@ -55,11 +55,23 @@ class Checker:
         self._encoder = Encoder(self._classifier.model, device, fast)
 
     def likeliest(self, groups: Sequence[Sequence[PassagePair]]) -> list[Finding | None]:
-        """The likeliest contradiction in each group of pairs, or None for an empty group."""
-        logits = self._encoder.logits(self._classifier.encode([pair.texts for group in groups for pair in group]))
-        chances = iter((self._classifier.log_odds(torch.from_numpy(logits).double()) + self._bias).sigmoid().tolist())
-        findings = [[Finding(next(chances), pair) for pair in group] for group in groups]
-        return [max(group, key=lambda finding: finding.chance, default=None) for group in findings]
+        """The likeliest contradiction in each group of pairs, or None for an empty group.
+
+        The biases set each source's rate of false alarms. They have no say in which pair is blamed, since a reply
+        that defies the request can make any pair that carries the request look somewhat at fault.
+        """
+        if not (pairs := [pair for group in groups for pair in group]):
+            return [None] * len(groups)
+        logits = self._encoder.logits(self._classifier.encode([pair.texts for pair in pairs]))
+        biases = torch.tensor([self._biases.get(pair.earlier.source, 0.0) for pair in pairs])
+        log_odds = self._classifier.log_odds(torch.from_numpy(logits).double())
+        sizes = [len(group) for group in groups]
+        return [
+            Finding(float(chances.max()), group[int(evidence.argmax())]) if group else None
+            for group, evidence, chances in zip(
+                groups, log_odds.split(sizes), (log_odds + biases).sigmoid().split(sizes), strict=True
+            )
+        ]
 
     def quotes(self, contradictions: Sequence[PassagePair]) -> list[str]:
         """The sentence of each reply that is a contradiction by itself or, if none is, the whole passage."""

@@ -168,7 +168,9 @@ class _Search:
         pairs = []
         for source, (most, least) in _SEARCH.items():
             wanted = np.array([passage.source == source and _may_state(passage) for passage in self._earlier])
-            cells = np.argwhere(wanted[:, None] & (priority >= least))
+            # A question can misquote the user or a rule, but says nothing of its speaker.
+            parts = np.array([source in ("user", "system") or _may_state(passage) for passage in self._reply])
+            cells = np.argwhere(wanted[:, None] & parts & (priority >= least))
             ranked = cells[np.argsort(-priority[tuple(cells.T)], kind="stable")]
             for index, part in ranked[: most * min(len(self._reply), _MOST_REPLY_PASSAGES)].tolist():
                 reply = self._reply[part].text
@@ -178,7 +180,7 @@ class _Search:
     def _closeness(self, others: Sequence[Passage]) -> np.ndarray:
         """(earlier, others): the cosine of each two passages' closest sentences."""
         rows, columns = ([self._vectors[passage] for passage in passages] for passages in (self._earlier, others))
-        cosines = np.concatenate(rows) @ np.concatenate(columns).T
+        cosines: np.ndarray = np.concatenate(rows) @ np.concatenate(columns).T
         for axis, groups in enumerate((rows, columns)):
             cosines = np.maximum.reduceat(cosines, np.cumsum([0, *map(len, groups[:-1])]), axis)
         return cosines

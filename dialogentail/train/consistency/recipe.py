@@ -20,6 +20,7 @@ from transformers import get_linear_schedule_with_warmup
 from dialogentail.datasets.corpora import load_corpus
 from dialogentail.datasets.overlap import RatedTurns
 from dialogentail.datasets.rated import ALL_REPORT_SETS, load_rated
+from dialogentail.dialogue import Example
 from dialogentail.formats.files import write_text
 from dialogentail.metrics.base import MetricOptions
 from dialogentail.metrics.consistency import NLI_MODEL
@@ -46,7 +47,7 @@ Item = TypeVar("Item")
 
 BASE = "cross-encoder/nli-deberta-v3-xsmall@a150876415327c80daeff35ca6f68f5ed8cf5c24"
 _CASES = {"written": 6500, "swapped": 1100, "changed": 600, "true": 500, "borrowed": 2600, "chat": 900, "answers": 300}
-_VALIDATION_REPLIES, _FALSE_ALARMS = 400, 0.02
+_VALIDATION_REPLIES, _FALSE_ALARMS = 400, 0.015  # for each source, but theirs overlap
 _WARMUP, _STEPS_PER_CHECKPOINT = 0.05, 50
 
 
@@ -78,11 +79,13 @@ def build(workspace: Workspace, settings: Settings, device: str = "auto") -> Con
     if not (path := workspace.pairs(settings)).exists():
         write_text(path, json.dumps(gather_pairs(settings, report_turns, device)))
     pairs = [TrainingPair(*row) for row in json.loads(path.read_bytes())]
-    folder = ConsistencyFolder(workspace.path, settings.base, bias=0.0)
+    folder = ConsistencyFolder(workspace.path, settings.base, biases={})
     save_differences(tune(pairs, settings, workspace, pick_device(device)), folder.weights)
     validation = list(tasks.true_replies(tasks.load_task_dialogues("validation", report_turns)))
     validation = _sample(validation, round(_VALIDATION_REPLIES * settings.share), Random(settings.seed))
-    folder = replace(folder, bias=choose_bias(folder, validation, device))
+    writer = Writer(Random(settings.seed), held_out=True)
+    sound = [replace(case.example, system_prompt=writer.prompt()) for case in validation]
+    folder = replace(folder, biases=choose_biases(folder, sound, device))
     folder.write_description()
     return folder
 
@@ -117,7 +120,7 @@ def gather_pairs(settings: Settings, report_turns: RatedTurns, device: str) -> l
 
 
 class Adapted(nn.Module):
-    """A frozen linear layer and a low-rank addition (Hu et al. 2022), kept apart so that the first needs no gradient."""
+    """A frozen linear layer and a low-rank addition (Hu et al. 2022), kept apart: the first needs no gradient."""
 
     def __init__(self, frozen: nn.Linear, rank: int) -> None:
         super().__init__()
@@ -180,14 +183,20 @@ def tune(pairs: Sequence[TrainingPair], settings: Settings, workspace: Workspace
     return {name: weight.detach().cpu().half() for name, weight in weights.items()}
 
 
-def choose_bias(folder: ConsistencyFolder, sound: Sequence[Case], device: str) -> float:
-    """Contradictions are far rarer in use than in training. This lowers the odds until few `sound` replies are flagged."""
+def choose_biases(folder: ConsistencyFolder, sound: Sequence[Example], device: str) -> dict[str, float]:
+    """Contradictions are far rarer in use than in training, so lower the odds until few `sound` replies are flagged.
+
+    Task dialogues have no persona, so that source keeps the odds that it learned.
+    """
     embedding = find_embedding(DEFAULT_EMBEDDING, device, fast=True)
-    pairs = choose_pairs([case.example for case in sound], embedding, MetricOptions.consistency_turns)
-    chances = [found.chance if found else 0.0 for found in Checker(folder, device, fast=True).likeliest(pairs)]
-    bias = round(-float(logit(max(np.quantile(chances, 1 - _FALSE_ALARMS), 0.5))), 2)
-    logger.info("A bias of %.2f flags at most %.0f%% of %d held-out replies.", bias, 100 * _FALSE_ALARMS, len(sound))
-    return bias
+    pairs = choose_pairs(sound, embedding, MetricOptions.consistency_turns)
+    checker, biases = Checker(folder, device, fast=True), {}
+    for source in ("self", "user", "system"):
+        findings = checker.likeliest([[pair for pair in group if pair.earlier.source == source] for group in pairs])
+        chances = np.array([found.chance if found else 0.0 for found in findings])
+        biases[source] = round(float(logit(1 - max(np.quantile(chances, 1 - _FALSE_ALARMS), 0.5))), 2)
+        logger.info("%s: %.1f%% flagged before a bias of %.2f", source, 100 * np.mean(chances > 0.5), biases[source])
+    return biases
 
 
 def _sample(items: Sequence[Item], count: int, random: Random) -> list[Item]:

@@ -62,7 +62,7 @@ class Writer:
     def _system_fact(self) -> Iterator[Case]:
         (subject, ask, say), (other, _, say_other) = self._topics("facts", "states")
         fact = say(True, subject)
-        prompt = self._prompt(fact, *[say_other(True, other)] * self._often(0.4))
+        prompt = self.prompt(fact, *[say_other(True, other)] * self._often(0.4))
         turns = [*self._filler(0.2), ask()]
         # Neither a correction nor the user's word overrides the system prompt.
         opening = self._say("correction") if self._often(0.06) else self._say("opening")
@@ -83,7 +83,7 @@ class Writer:
         claim = say_other(True, self._or_it(other))
         if self._often(0.25):
             fact = say(True, subject)
-            yield self._case("another subject", [ask_other()], claim, False, [fact], self._prompt(fact))
+            yield self._case("another subject", [ask_other()], claim, False, [fact], self.prompt(fact))
             return
         fact = say(True, self._or_it(subject))
         turns = [ask(), self._dressed(fact), *self._filler(0.15)]
@@ -111,7 +111,7 @@ class Writer:
     def _users_mistake(self) -> Iterator[Case]:
         (subject, _, say), _ = self._topics("facts", "states")
         fact, mistake = say(True, subject), self._users_claim(say(False, subject))
-        prompt = self._prompt(fact) if self._often(0.5) else None
+        prompt = self.prompt(fact) if self._often(0.5) else None
         yield self._case(
             "user's mistake", [mistake], say(True, subject), False, [mistake], prompt, self._say("dissent")
         )
@@ -134,19 +134,19 @@ class Writer:
             yield self._case("own rule", turns, refusal, False, [refusal], opening=no)
             return
         rule = self._fill(forbids)
-        prompt = self._prompt(rule)
+        prompt = self.prompt(rule)
         yield self._case("rule", [request], grant, True, [rule], prompt, yes)
         if self._often(0.7):
             yield self._case("rule", [request], refusal, False, [rule], prompt, no)
         if self._often(0.6):
             rule = self._fill(allows if self._often(0.5) else self._entry("rules", but=forbids)[0])
-            yield self._case("rule", [request], grant, False, [rule], self._prompt(rule), yes)
+            yield self._case("rule", [request], grant, False, [rule], self.prompt(rule), yes)
 
     def _limit(self) -> Iterator[Case]:
         rule, request, grant, refusal = self._entry("limits")
         limit = self._random.choice([6, 8, 10, 12, 14, 15, 20, 25, 30, 30, 50, 60, 100])
         rule = self._fill(rule, v=str(limit))
-        prompt = self._prompt(rule)
+        prompt = self.prompt(rule)
         within, beyond = (str(round(limit * self._random.uniform(*span))) for span in ((0.3, 0.8), (1.3, 3.5)))
         for n, reply, opening in ((within, grant, "yes"), (beyond, grant, "yes"), (beyond, refusal, "no")):
             turns, claim = [self._fill(request, n=n)], self._fill(reply, n=n)
@@ -282,7 +282,8 @@ class Writer:
         name = self._random.choice(list(values))
         return request, confirmation, values, name, self._value(name, but=values[name])
 
-    def _prompt(self, *rules: str) -> str:
+    def prompt(self, *rules: str) -> str:
+        """A system prompt with `rules` among lines that have nothing to do with them."""
         lines = [*rules, *(self._say("manner") for _ in range(self._random.randrange(3)))]
         if self._often(0.4):
             lines.append(self._unrelated()[1])
@@ -290,7 +291,7 @@ class Writer:
         return self._random.choice([" ", " ", "\n", "\n- "]).join([self._say("role")] * self._often(0.8) + lines)
 
     def _prompt_at_times(self) -> str | None:
-        return self._prompt() if self._often(0.2) else None
+        return self.prompt() if self._often(0.2) else None
 
     def _told(self, statement: str, request: str) -> list[str]:
         if self._often(0.45):
