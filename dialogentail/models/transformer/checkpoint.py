@@ -48,9 +48,8 @@ class Checkpoint:
     def _model_type(self) -> str | None:
         if self.source in PINNED_REVISIONS:  # None is sensitive, and asking the hub would slow every default run.
             return None
-        config = Path(self.source, "config.json")
-        if self.revision:
-            config = _config_on_hub(self.source, self.revision, self.cache_dir)
+        folder = self.folder or _config_on_hub(self.source, self.revision or "main", self.cache_dir).parent
+        config = folder / "config.json"
         match read_json(config) if config.is_file() else None:
             case {"model_type": str(model_type)}:
                 return model_type
