@@ -61,6 +61,7 @@ DEFAULT_MODELS = (
             "consistency",
             "semantic_similarity",
             "semantic_distance",
+            "cosine",
             "average",
             "greedy",
             "extrema",

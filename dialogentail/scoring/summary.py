@@ -35,7 +35,7 @@ class Tally:
             self.flagged.update(flags)
 
     def to_dict(self) -> dict[str, float | None]:
-        return {"mean": self.mean, "scored": self.scored, "null": self.null} | {f: self.flagged[f] for f in _FLAGS}
+        return {"mean": self.mean, "scored": self.scored, "null": self.null} | {"truncated": 0, **self.flagged}
 
 
 class Summary:
