@@ -6,7 +6,7 @@ import logging
 import re
 import reprlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -446,17 +446,6 @@ def is_message_data(value: Any, *, of_assistant: bool) -> bool:
         return True
     inner = (value.get(key) for key in ("messages", "contents", "body", "input", "output", *_ALTERNATIVES))
     return any(is_message_data(item, of_assistant=of_assistant) for item in inner)
-
-
-def as_history(values: Iterable[object], notation: Notation) -> tuple[Turn, ...]:
-    """The turns in `values`, as they were written: for rows that were read before, and for training data."""
-    decoder = _verbatim_decoder(notation)
-    return tuple(turn for value in values for turn in decoder.history(value) if turn.role != SYSTEM)
-
-
-@lru_cache
-def _verbatim_decoder(notation: Notation) -> Decoder:
-    return Decoder(notation, keep_markup=True)
 
 
 def split_turns(text: str) -> list[str]:

@@ -24,7 +24,13 @@ _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 _BERT_NAMES = re.compile(r"bert-(base|large)-(multilingual-)?(un)?cased")
 # Logs, optimizer states and evaluation results may change without making it another model.
 _MODEL_FILES = ("*config.json", "model*.safetensors", "pytorch_model*.bin", "*token*", "vocab*", "merges*", "*.model")
-TOKENIZER_FILES = (("tokenizer.json",), ("vocab.txt",), ("vocab.json", "merges.txt"), ("spm.model",), ("spiece.model",))
+_TOKENIZER_FILES = (
+    ("tokenizer.json",),
+    ("vocab.txt",),
+    ("vocab.json", "merges.txt"),
+    ("spm.model",),
+    ("spiece.model",),
+)
 
 
 @dataclass(frozen=True)
@@ -92,7 +98,7 @@ def _is_whole(snapshot: Path) -> bool:
     weights += [list(read_json(index)["weight_map"].values()) for index in snapshot.glob("*.index.json")]
     return all(
         any(all((snapshot / name).is_file() for name in names) for names in choices)
-        for choices in (weights, TOKENIZER_FILES)
+        for choices in (weights, _TOKENIZER_FILES)
     )
 
 
