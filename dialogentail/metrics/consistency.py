@@ -9,8 +9,8 @@ from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
 from dialogentail.metrics.base import Metric, MetricOptions, Row
 from dialogentail.models.consistency.folder import SHIPPED, ConsistencyFolder, holds_consistency_model
-from dialogentail.models.consistency.passages import choose_pairs
 from dialogentail.models.embedding import DEFAULT_EMBEDDING, find_embedding
+from dialogentail.models.fingerprint import precision_setting
 from dialogentail.models.transformer.checkpoint import find_checkpoint
 
 if TYPE_CHECKING:
@@ -30,13 +30,15 @@ def latest(options: MetricOptions) -> Metric:
 
 
 class Consistency:
-    """1 is consistent, as is a reply that nothing earlier is related to.
+    """1 is consistent, as is a reply that nothing came before.
 
-    Where the score is below 0.5, ``consistency_quote`` is the passage of the reply at fault, ``consistency_turn`` the
-    one that it contradicts, and ``consistency_source`` and ``consistency_turn_index`` say where that stands.
+    Where the score is below 0.5, ``consistency_quote`` is the sentence of the reply at fault, and
+    ``consistency_turn_quote`` the one that it contradicts. The other columns say where that stands.
     """
 
-    columns = tuple(f"consistency{end}" for end in ("", "_turn", "_turn_index", "_source", "_quote", "_reason"))
+    columns = tuple(
+        f"consistency{end}" for end in ("", "_turn", "_turn_index", "_turn_quote", "_source", "_quote", "_reason")
+    )
 
     def __init__(self, options: MetricOptions) -> None:
         if options.consistency_model and options.label_order and not options.entailment_model:
@@ -44,32 +46,31 @@ class Consistency:
             raise InputError(cause, remedy="Leave --label_order out", path=options.consistency_model)
         self._options = options
         self._folder = ConsistencyFolder.read(options.consistency_model or SHIPPED)
-        self._embedding = find_embedding(DEFAULT_EMBEDDING, options.device, options.fast)
         self.settings = {
             "checker": self._folder.identity,
             "turns": str(options.consistency_turns),
-            **self._embedding.settings,
+            **precision_setting(options.fast),
         }
 
     def score(self, examples: Sequence[Example]) -> list[Row]:
         rows: list[Row] = [dict.fromkeys(self.columns) for _ in examples]
-        scorable = [(row, example) for row, example in zip(rows, examples, strict=True) if _can_check(example)]
-        if not scorable:
-            return rows
-        pairs = choose_pairs([example for _, example in scorable], self._embedding, self._options.consistency_turns)
-        flagged = []
-        for (row, _), finding in zip(scorable, self._checker.likeliest(pairs), strict=True):
-            row["consistency"] = 1 - finding.chance if finding else 1.0
+        places = [place for place, example in enumerate(examples) if _can_check(example)]
+        findings = (
+            self._checker.check([examples[place] for place in places], self._options.consistency_turns)
+            if places
+            else []
+        )
+        for place, finding in zip(places, findings, strict=True):
+            rows[place]["consistency"] = 1 - finding.chance if finding else 1.0
             if finding and 1 - finding.chance < CONTRADICTED_BELOW:
-                flagged.append((row, finding.pair))
-        for (row, pair), quote in zip(flagged, self._checker.quotes([pair for _, pair in flagged]), strict=True):
-            row.update(
-                consistency_turn=pair.earlier.text,
-                consistency_turn_index=pair.earlier.place,
-                consistency_source=pair.earlier.source,
-                consistency_quote=quote,
-                consistency_reason="contradiction",
-            )
+                rows[place].update(
+                    consistency_turn=finding.earlier.turn,
+                    consistency_turn_index=finding.earlier.place,
+                    consistency_turn_quote=finding.earlier.text,
+                    consistency_source=finding.earlier.source,
+                    consistency_quote=finding.quote,
+                    consistency_reason="contradiction",
+                )
         return rows
 
     @cached_property

@@ -58,7 +58,6 @@ DEFAULT_MODELS = (
         (
             "coherence",
             "coherence_open",
-            "consistency",
             "semantic_similarity",
             "semantic_distance",
             "cosine",
@@ -87,6 +86,10 @@ DEFAULT_MODELS = (
         ("coherence_large",),
     ),
 )
+
+
+def default_model(checkpoint: Checkpoint) -> DefaultModel | None:
+    return next((model for model in DEFAULT_MODELS if model.checkpoint == checkpoint), None)
 
 
 def models_for(names: Sequence[str]) -> list[DefaultModel]:

@@ -35,7 +35,7 @@ class Finding:
 def findings(row: Mapping[str, Any], judges: Iterable[str]) -> list[Finding]:
     found = []
     for judge in judges:
-        contradicted = _text(row.get(f"{judge}_turn"))
+        contradicted = _text(row.get(f"{judge}_turn_quote")) or _text(row.get(f"{judge}_turn"))
         if reason := _text(row.get(f"{judge}_reason")) or (contradicted and "contradiction"):
             explanation, quote, source = (
                 _text(row.get(f"{judge}_{end}")) for end in ("explanation", "quote", "source")

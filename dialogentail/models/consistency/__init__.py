@@ -1,1 +1,1 @@
-"""The learned consistency metric: passages.py picks what to compare, and checker.py compares it."""
+"""The learned consistency metric: windows.py picks what to read, network.py reads it, and checker.py joins the two."""

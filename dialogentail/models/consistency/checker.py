@@ -1,86 +1,71 @@
-"""An NLI cross-encoder, tuned to tell whether a passage of a reply contradicts an earlier one."""
+"""Finds the likeliest contradiction of each reply: how likely it is, and the two sentences that clash."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from tokenizers import Tokenizer
 
-from dialogentail.dialogue import LABELS
+from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
 from dialogentail.models.consistency.folder import ConsistencyFolder
-from dialogentail.models.consistency.passages import PassagePair, sentences_as_written
+from dialogentail.models.consistency.network import Network
+from dialogentail.models.consistency.sentences import Sentence
+from dialogentail.models.consistency.windows import Window, WindowMaker
+from dialogentail.models.defaults import default_model
 from dialogentail.models.judge.differences import add_differences
+from dialogentail.models.transformer.batching import prepared_ahead
 from dialogentail.models.transformer.checkpoint import find_checkpoint
 from dialogentail.models.transformer.encoder import Encoder
-from dialogentail.models.transformer.loading import load_classifier
-from dialogentail.models.transformer.nli import label_columns
-from dialogentail.models.transformer.pairs import PairTokenizer
 
-_MAX_TOKENS = 320  # Four passages of the usual length take about half of this.
+_REPLIES_HELD_AT_ONCE = 256
 
 
 class Finding(NamedTuple):
     chance: float
-    pair: PassagePair
+    earlier: Sentence
+    quote: str
 
 
-class PairClassifier:
-    """An NLI checkpoint, and how training and scoring both read a pair with it."""
-
-    def __init__(self, base: str) -> None:
-        checkpoint = find_checkpoint(base)
-        pretrained = load_classifier(checkpoint)
-        self.model = pretrained.model
-        self.encode = PairTokenizer(pretrained.tokenizer, min(_MAX_TOKENS, pretrained.max_length)).encode
-        names = [str(name) for _, name in sorted((self.model.config.id2label or {}).items())]
-        self._columns = dict(zip(LABELS, label_columns(names, None, checkpoint), strict=True))
-
-    def log_odds(self, logits: torch.Tensor) -> torch.Tensor:
-        """(pairs, labels) to (pairs,): contradiction against the other two."""
-        entailment, neutral, contradiction = (logits[:, self._columns[label]] for label in LABELS)
-        return contradiction - torch.logaddexp(entailment, neutral)
+def load_base(base: str) -> tuple[Network, WindowMaker]:
+    """The network as the checkpoint `base` has it, and the maker of its inputs."""
+    checkpoint = find_checkpoint(base)
+    folder: Path | None = default.download() if (default := default_model(checkpoint)) else checkpoint.folder
+    if not folder:
+        raise InputError("is not the base of any consistency model", remedy="Upgrade dialogentail", path=base)
+    network = Network(folder)
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    return network, WindowMaker(tokenizer, network.body.words.weight.numpy())
 
 
 class Checker:
     def __init__(self, folder: ConsistencyFolder, device: str = "auto", fast: bool = False) -> None:
-        self._classifier, self._biases = PairClassifier(folder.base), folder.biases
+        network, self._maker = load_base(folder.base)
         try:
-            add_differences(self._classifier.model, load_file(folder.weights))
+            add_differences(network, load_file(folder.weights))
         except (OSError, SafetensorError, ValueError, RuntimeError) as error:
             remedy = "Copy the model's folder again, whole"
             raise InputError(f"cannot be loaded ({error})", remedy=remedy, path=folder.weights) from error
-        self._encoder = Encoder(self._classifier.model, device, fast)
+        self._encoder = Encoder(network.body, device, fast)
+        self._head, self._bias = network.head.requires_grad_(False), folder.bias
 
-    def likeliest(self, groups: Sequence[Sequence[PassagePair]]) -> list[Finding | None]:
-        """The likeliest contradiction in each group of pairs, or None for an empty group.
+    def check(self, examples: Sequence[Example], turns: int) -> Iterator[Finding | None]:
+        """None for a reply that nothing came before."""
 
-        The biases set each source's rate of false alarms. They have no say in which pair is blamed, since a reply
-        that defies the request can make any pair that carries the request look somewhat at fault.
-        """
-        if not (pairs := [pair for group in groups for pair in group]):
-            return [None] * len(groups)
-        logits = self._encoder.logits(self._classifier.encode([pair.texts for pair in pairs]))
-        biases = torch.tensor([self._biases.get(pair.earlier.source, 0.0) for pair in pairs])
-        log_odds = self._classifier.log_odds(torch.from_numpy(logits).double())
-        sizes = [len(group) for group in groups]
-        return [
-            Finding(float(chances.max()), group[int(evidence.argmax())]) if group else None
-            for group, evidence, chances in zip(
-                groups, log_odds.split(sizes), (log_odds + biases).sigmoid().split(sizes), strict=True
-            )
-        ]
+        def windows(some: Sequence[Example]) -> list[list[Window]]:
+            return [self._maker.windows(example, turns) for example in some]
 
-    def quotes(self, contradictions: Sequence[PassagePair]) -> list[str]:
-        """The sentence of each reply that is a contradiction by itself or, if none is, the whole passage."""
-        split = [sentences_as_written(pair.reply) for pair in contradictions]
-        groups = [
-            [replace(pair, reply=sentence) for sentence in sentences if len(sentences) > 1]
-            for pair, sentences in zip(contradictions, split, strict=True)
-        ]
-        return [
-            alone.pair.reply if alone and alone.chance > 0.5 else pair.reply
-            for pair, alone in zip(contradictions, self.likeliest(groups), strict=True)
-        ]
+        for groups in prepared_ahead(windows, examples, largest=_REPLIES_HELD_AT_ONCE):
+            states = iter(self._encoder.token_states([window.tokens for group in groups for window in group]))
+            for group in groups:
+                findings = [self._finding(window, torch.from_numpy(next(states))) for window in group]
+                yield max(findings, key=lambda finding: finding.chance, default=None)
+
+    def _finding(self, window: Window, states: torch.Tensor) -> Finding:
+        log_odds, blame = self._head(states)
+        by_sentence = torch.stack([blame[span].logsumexp(0) for span in window.spans])
+        earlier, reply = (int(side.argmax()) for side in by_sentence.split([len(window.earlier), len(window.reply)]))
+        return Finding(float((log_odds.double() + self._bias).sigmoid()), window.earlier[earlier], window.reply[reply])

@@ -1,7 +1,6 @@
 """A consistency model on disk: ``consistency.json`` and one safetensors file. Reading it does not import torch."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -18,11 +17,11 @@ SHIPPED = Path(__file__).parent / "weights"
 
 @dataclass(frozen=True)
 class ConsistencyFolder:
-    """The weights are differences from the NLI checkpoint `base`. `biases` shift the log-odds, by source."""
+    """The weights are differences from the NLI checkpoint `base`. `bias` is added to the log-odds."""
 
     path: Path
     base: str
-    biases: Mapping[str, float]
+    bias: float = 0.0
 
     @classmethod
     def read(cls, folder: StrPath) -> Self:
@@ -30,15 +29,13 @@ class ConsistencyFolder:
         match read_json(path / DESCRIPTION):
             case {"format_version": int(version)} if version > FORMAT_VERSION:
                 raise newer_format("a consistency model", version, FORMAT_VERSION, path)
-            case {"format_version": 1, "base": str(base), "biases": dict(biases)} if all(
-                isinstance(bias, int | float) for bias in biases.values()
-            ):
-                return cls(path, base, biases)
+            case {"format_version": 1, "base": str(base), "bias": float(bias) | int(bias)}:
+                return cls(path, base, bias)
         remedy = "Name a folder that training/consistency.sh wrote"
         raise InputError("does not describe a consistency model", remedy=remedy, path=path / DESCRIPTION)
 
     def write_description(self) -> None:
-        description = {"format_version": FORMAT_VERSION, "base": self.base, "biases": dict(self.biases)}
+        description = {"format_version": FORMAT_VERSION, "base": self.base, "bias": self.bias}
         write_text(self.path / DESCRIPTION, json.dumps(description, indent=2) + "\n")
 
     @property

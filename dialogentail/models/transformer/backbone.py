@@ -1,5 +1,6 @@
 """An encoder for scoring alone. The default BERTs are read without transformers, which takes seconds to import."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,7 +14,7 @@ from torch import nn
 
 from dialogentail.errors import InputError
 from dialogentail.formats.json_files import read_json
-from dialogentail.models.defaults import DEFAULT_MODELS
+from dialogentail.models.defaults import default_model
 from dialogentail.models.transformer.checkpoint import Checkpoint
 from dialogentail.models.transformer.pairs import AnyTokenizer
 
@@ -30,7 +31,7 @@ class Backbone:
 
 def load_backbone(checkpoint: Checkpoint, *, trainable: bool = False) -> Backbone:
     """Only the default models take the short way: the tests hold each of those to what transformers makes of it."""
-    default = next((model for model in DEFAULT_MODELS if model.checkpoint == checkpoint), None)
+    default = default_model(checkpoint)
     if default and default.is_plain_bert and not trainable:
         return _read_bert(default.download())
     from dialogentail.models.transformer.loading import load_encoder
@@ -39,57 +40,68 @@ def load_backbone(checkpoint: Checkpoint, *, trainable: bool = False) -> Backbon
     return Backbone(pretrained.model, pretrained.tokenizer, pretrained.tokenizer.sep_token, pretrained.max_length)
 
 
+class Weights:
+    """The tensors of a checkpoint's folder, as modules that take them over without a copy."""
+
+    def __init__(self, folder: Path, norm_epsilon: float) -> None:
+        try:
+            self._tensors = load_file(folder / "model.safetensors")
+        except SafetensorError as error:
+            remedy = "Delete it, and it is fetched again"
+            raise InputError(f"cannot be loaded ({error})", remedy=remedy, path=folder) from error
+        self._norm_epsilon = norm_epsilon
+
+    def table(self, name: str) -> nn.Embedding:
+        table: nn.Embedding = nn.Embedding.from_pretrained(self._tensors[f"{name}.weight"].float())
+        return table
+
+    def linear(self, *names: str) -> nn.Module:
+        """Several layers that read the same input become one."""
+        return self._filled(nn.Linear(1, 1), names)  # at its real size, it would first be filled at random
+
+    def norm(self, name: str) -> nn.Module:
+        return self._filled(nn.LayerNorm(len(self._tensors[f"{name}.weight"]), self._norm_epsilon), [name])
+
+    def _filled(self, module: nn.Module, names: Sequence[str]) -> nn.Module:
+        for part in ("weight", "bias"):
+            tensors = [self._tensors[f"{name}.{part}"].float() for name in names]
+            module.register_parameter(part, nn.Parameter(torch.cat(tensors) if names[1:] else tensors[0]))
+        return module
+
+
 class Bert(nn.Module):
     """The weights of a BERT or RoBERTa under transformers' names. It has no forward pass: `PackedEncoder` is that."""
 
-    def __init__(self, config: dict[str, Any], weights: dict[str, torch.Tensor]) -> None:
+    def __init__(self, config: dict[str, Any], weights: Weights) -> None:
         super().__init__()
         self.config = SimpleNamespace(**{"is_decoder": False, "is_encoder_decoder": False} | config)
-        self._weights = weights
         self.embeddings = _Embeddings(
-            {name: self._table(f"embeddings.{name}") for name in _Embeddings.TABLES}
-            | {"LayerNorm": self._norm("embeddings.LayerNorm")},
+            {name: weights.table(f"embeddings.{name}") for name in _Embeddings.TABLES}
+            | {"LayerNorm": weights.norm("embeddings.LayerNorm")},
             first_position=config["pad_token_id"] + 1 if config["model_type"] == "roberta" else 0,
         )
-        layers = (self._layer(f"encoder.layer.{index}") for index in range(config["num_hidden_layers"]))
+        layers = (_layer(weights, f"encoder.layer.{index}") for index in range(config["num_hidden_layers"]))
         self.encoder = nn.ModuleDict({"layer": nn.ModuleList(layers)})
-        del self._weights
 
     @property
     def base_model(self) -> "Bert":
         return self
 
-    def _layer(self, name: str) -> nn.Module:
-        heads = nn.ModuleDict(
-            {part: self._linear(f"{name}.attention.self.{part}") for part in ("query", "key", "value")}
-        )
-        attention = nn.ModuleDict({"self": heads, "output": self._output(f"{name}.attention.output")})
-        expand = nn.ModuleDict({"dense": self._linear(f"{name}.intermediate.dense"), "intermediate_act_fn": nn.GELU()})
-        return nn.ModuleDict({"attention": attention, "intermediate": expand, "output": self._output(f"{name}.output")})
 
-    def _output(self, name: str) -> nn.Module:
-        return nn.ModuleDict({"dense": self._linear(f"{name}.dense"), "LayerNorm": self._norm(f"{name}.LayerNorm")})
+def _layer(weights: Weights, name: str) -> nn.Module:
+    def output(name: str) -> nn.Module:
+        return nn.ModuleDict({"dense": weights.linear(f"{name}.dense"), "LayerNorm": weights.norm(f"{name}.LayerNorm")})
 
-    def _table(self, name: str) -> nn.Module:
-        table: nn.Module = nn.Embedding.from_pretrained(self._weights[f"{name}.weight"].float())
-        return table
-
-    def _linear(self, name: str) -> nn.Module:
-        return self._filled(nn.Linear(1, 1), name)  # at its real size, it would first be filled at random
-
-    def _norm(self, name: str) -> nn.Module:
-        return self._filled(nn.LayerNorm(self.config.hidden_size, self.config.layer_norm_eps), name)
-
-    def _filled(self, module: nn.Module, name: str) -> nn.Module:
-        for part in ("weight", "bias"):
-            module.register_parameter(part, nn.Parameter(self._weights[f"{name}.{part}"].float()))
-        return module
+    heads = nn.ModuleDict({part: weights.linear(f"{name}.attention.self.{part}") for part in ("query", "key", "value")})
+    attention = nn.ModuleDict({"self": heads, "output": output(f"{name}.attention.output")})
+    expand = nn.ModuleDict({"dense": weights.linear(f"{name}.intermediate.dense"), "intermediate_act_fn": nn.GELU()})
+    return nn.ModuleDict({"attention": attention, "intermediate": expand, "output": output(f"{name}.output")})
 
 
 class _Embeddings(nn.ModuleDict):
     TABLES = ("word_embeddings", "token_type_embeddings", "position_embeddings")
 
-    def __init__(self, modules: dict[str, nn.Module], first_position: int) -> None:
+    def __init__(self, modules: Mapping[str, nn.Module], first_position: int) -> None:
         super().__init__(modules)
         self.first_position = first_position
 
@@ -104,12 +116,8 @@ class _Embeddings(nn.ModuleDict):
 
 
 def _read_bert(folder: Path) -> Backbone:
-    try:
-        model = Bert(read_json(folder / "config.json"), load_file(folder / "model.safetensors"))
-    except SafetensorError as error:
-        raise InputError(
-            f"cannot be loaded ({error})", remedy="Delete it, and it is fetched again", path=folder
-        ) from error
+    config = read_json(folder / "config.json")
+    model = Bert(config, Weights(folder, config["layer_norm_eps"]))
     tokens = read_json(folder / "tokenizer_config.json")
     positions = model.config.max_position_embeddings - model.embeddings.first_position
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))

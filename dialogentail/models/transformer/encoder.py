@@ -19,7 +19,7 @@ from dialogentail.models.transformer.packed import PackedEncoder, can_pack, fast
 from dialogentail.models.transformer.pairs import Tokens
 
 if TYPE_CHECKING:
-    from transformers import PreTrainedConfig, PreTrainedModel
+    from transformers import PreTrainedConfig
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Encoder:
     Each distinct sequence is computed once, in batches of similar length.
     """
 
-    def __init__(self, model: "PreTrainedModel", device: str = "auto", fast: bool = False) -> None:
+    def __init__(self, model: Any, device: str = "auto", fast: bool = False) -> None:
         self._device = pick_device(device)
         self._model: Any = model.eval().requires_grad_(False)
         self._model.to(self._device)

@@ -1,22 +1,18 @@
-"""A reply whose consistency is known, and the pairs of passages that it gives to learn from."""
+"""A reply whose consistency is known, and the window that it gives to learn from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
 
 from dialogentail.dialogue import Example, Turn
 from dialogentail.metrics.base import MetricOptions
-from dialogentail.models.consistency.passages import choose_pairs, sentences_as_written
-from dialogentail.models.embedding import Embedding
-
-_MOST_PAIRS_ABOUT = 2
-_SHARE_WITH_ANOTHER_PAIR = 0.35
+from dialogentail.models.consistency.windows import WindowMaker
 
 
 @dataclass(frozen=True)
 class Case:
-    """`chance` is that the reply contradicts the earlier texts in `about`; at 0, those are what it only seems to.
+    """`chance` is that the reply contradicts the earlier texts in `about`.
 
     `claim` is the part of the reply that does so, if not all of it.
     """
@@ -28,11 +24,15 @@ class Case:
     claim: str = ""
 
 
-class TrainingPair(NamedTuple):
+class TrainingExample(NamedTuple):
+    """A window, and for a contradiction the places of the tokens that clash, on either side."""
+
     kind: str
-    premise: list[str]
-    hypothesis: str
+    ids: tuple[int, ...]
+    marks: tuple[int, ...]
     chance: float
+    about: list[int]
+    claim: list[int]
 
 
 def chat(turns: Sequence[str], system_prompt: str | None = None, persona: Sequence[str] = ()) -> Example:
@@ -42,24 +42,25 @@ def chat(turns: Sequence[str], system_prompt: str | None = None, persona: Sequen
     return Example(tuple(map(Turn, history, roles)), reply, persona=tuple(persona), system_prompt=system_prompt)
 
 
-def training_pairs(cases: Sequence[Case], embedding: Embedding, random: Random) -> Iterator[TrainingPair]:
-    """Pairs as scoring would choose them, so that the network learns with the context that it will have."""
-    chosen = choose_pairs([case.example for case in cases], embedding, MetricOptions.consistency_turns)
-    for case, pairs in zip(cases, chosen, strict=True):
-        random.shuffle(pairs)
-        about = [
-            pair
-            for pair in pairs
-            if any(_holds_part(pair.earlier.text, text) for text in case.about)
-            and _holds_part(pair.reply, case.claim or case.example.response)
-        ]
-        taken = [(pair, case.chance) for pair in about[:_MOST_PAIRS_ABOUT]]
-        # Of a contradicting reply, nothing says what else it may contradict.
-        if case.chance == 0 and (not about or random.random() < _SHARE_WITH_ANOTHER_PAIR):
-            taken += [(pair, 0.0) for pair in pairs if pair not in about][:1]
-        yield from (TrainingPair(case.kind, *pair.texts, chance) for pair, chance in taken)
+def training_examples(cases: Iterable[Case], maker: WindowMaker, random: Random) -> Iterator[TrainingExample]:
+    """One window of each case, as scoring would make it. A contradiction that no window shows is left out."""
+    for case in cases:
+        windows = maker.windows(case.example, MetricOptions.consistency_turns)
+        for window in random.sample(windows, len(windows)):
+            earlier = [sentence.text for sentence in window.earlier]
+            about = _places(earlier, window.spans, case.about)
+            claim = _places(window.reply, window.spans[len(earlier) :], [case.claim or case.example.response])
+            if claim and (about or case.chance < 0.5):
+                clash = (about, claim) if case.chance > 0.5 else ([], [])
+                yield TrainingExample(case.kind, window.tokens.ids, window.tokens.type_ids, case.chance, *clash)
+                break
 
 
-def _holds_part(passage: str, text: str) -> bool:
-    """Whether `passage` holds the longest sentence of `text`, however that is cased."""
-    return max(sentences_as_written(text), key=len).lower() in passage.lower()
+def _places(sentences: Sequence[str], spans: Sequence[slice], wanted: Sequence[str]) -> list[int]:
+    """The tokens of the sentences that hold one of the `wanted` texts, or are part of one."""
+    return [
+        place
+        for sentence, span in zip(sentences, spans, strict=False)
+        if any(text in sentence or sentence in text for text in wanted)
+        for place in range(span.start, span.stop)
+    ]

@@ -5,14 +5,14 @@ from another dialogue, and the first revision of the metric, whose NLI model is 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
 import numpy as np
 
 from dialogentail.dialogue import Dialogue
-from dialogentail.models.consistency.passages import sentences_as_written
+from dialogentail.models.consistency.sentences import sentences_as_written
 from dialogentail.models.contradiction import ContradictionFinder
 from dialogentail.models.embedding import Embedding
 from dialogentail.text import normalize
@@ -24,46 +24,57 @@ _DENIAL = re.compile(r"n ?' ?t\b|\b(?:not|no|never|hate)\b", re.IGNORECASE)
 _WORDS = range(4, 17)
 _LONGEST_TURN = 32
 _NEIGHBOURS = 6
-_STATEMENTS_PER_PAIR = 5
-_SHARE_FROM_THE_USER = 0.35
+_STATEMENTS_PER_PAIR = 3
+_SHARE_OF_SOUND_KEPT, _SHARE_FROM_THE_USER = 0.35, 0.4
 
 
-class _Statement(NamedTuple):
+class Statement(NamedTuple):
     text: str
     dialogue: int
-    asked: str
-    turn: str
+    place: int
 
 
-def true_turns(dialogues: Sequence[Dialogue], count: int, random: Random) -> Iterator[Case]:
-    for dialogue in random.choices([dialogue for dialogue in dialogues if len(dialogue.turns) > 3], k=count):
-        end = random.randrange(4, len(dialogue.turns) + 1)
-        persona = dialogue.partner_persona if end % 2 else dialogue.self_persona
-        yield Case("true chat", chat(dialogue.turns[:end][-8:], persona=persona if random.random() < 0.3 else ()))
+LabelledPair = tuple[Statement, Statement, float]
 
 
-def borrowed_turns(
+def true_turns(kind: str, dialogues: Sequence[Dialogue], count: int, random: Random) -> Iterator[Case]:
+    """The turns of whoever speaks second."""
+    for dialogue in random.choices([dialogue for dialogue in dialogues if len(dialogue.turns) > 1], k=count):
+        end = random.randrange(2, len(dialogue.turns) + 1, 2)
+        yield Case(kind, chat(dialogue.turns[:end], persona=dialogue.self_persona if random.random() < 0.3 else ()))
+
+
+def labelled_pairs(
     dialogues: Sequence[Dialogue], count: int, embedding: Embedding, teacher: ContradictionFinder, random: Random
-) -> Iterator[Case]:
+) -> list[LabelledPair]:
     pairs = list(_close_statements(dialogues, count, embedding, random))
     chances = teacher.chances([([earlier.text], later.text) for earlier, later in pairs])
-    for (earlier, later), (chance,) in zip(pairs, chances, strict=True):
-        example = chat([earlier.asked, earlier.turn, later.asked, later.turn])
-        yield Case("borrowed", example, chance, (earlier.text,), later.text)
+    return [(*pair, chance) for pair, (chance,) in zip(pairs, chances, strict=True)]
+
+
+def borrowed_turns(dialogues: Sequence[Dialogue], pairs: Iterable[LabelledPair], random: Random) -> Iterator[Case]:
+    """The later statement in its own dialogue, into which the earlier one is put with the turn that led to it."""
+    for earlier, later, chance in pairs:
+        # Where the teacher is in doubt, it is wrong as often as right.
+        if 0.3 < chance < 0.8 or (chance < 0.1 and random.random() > _SHARE_OF_SOUND_KEPT):
+            continue
+        asked, said = dialogues[earlier.dialogue].turns[earlier.place - 1 : earlier.place + 1]
+        turns = dialogues[later.dialogue].turns[: later.place + 1][-random.choice([2, 2, 4, 6, 10]) :]
+        at = len(turns) - random.randrange(2, len(turns) + 1, 2)
+        yield Case("borrowed", chat([*turns[:at], asked, said, *turns[at:]]), chance, (earlier.text,), later.text)
         if chance > 0.5 and random.random() < _SHARE_FROM_THE_USER:
             # Two people may differ.
-            between = [earlier.asked, later.asked] if random.random() < 0.5 else []
-            yield Case("two lives", chat([earlier.turn, *between, later.turn]), 0, (earlier.text,), later.text)
+            yield Case("two lives", chat([*turns[: at + 1], asked, said, *turns[at + 1 :]]), claim=later.text)
 
 
 def _close_statements(
     dialogues: Sequence[Dialogue], count: int, embedding: Embedding, random: Random
-) -> Iterator[tuple[_Statement, _Statement]]:
+) -> Iterator[tuple[Statement, Statement]]:
     every = {
-        normalize(sentence): _Statement(sentence, number, asked, turn)
+        normalize(sentence): Statement(sentence, number, place)
         for number, dialogue in enumerate(dialogues)
-        for asked, turn in zip(dialogue.turns, dialogue.turns[1:], strict=False)
-        if max(len(asked.split()), len(turn.split())) <= _LONGEST_TURN
+        for place, turn in enumerate(dialogue.turns)
+        if place and max(len(dialogue.turns[place - 1].split()), len(turn.split())) <= _LONGEST_TURN
         for sentence in sentences_as_written(turn)
         if _ABOUT_ONESELF.search(sentence) and len(sentence.split()) in _WORDS and not sentence.endswith("?")
     }

@@ -14,7 +14,7 @@ from dialogentail.datasets.download import fetch
 from dialogentail.datasets.manifest import files_under
 from dialogentail.datasets.overlap import RatedTurns
 from dialogentail.formats.json_files import read_json
-from dialogentail.models.consistency.passages import sentences_as_written
+from dialogentail.models.consistency.sentences import sentences_as_written
 from dialogentail.train.consistency.cases import Case, chat
 
 Split = Literal["train", "validation", "test"]
@@ -22,8 +22,9 @@ Split = Literal["train", "validation", "test"]
 # Domains of the Schema-Guided Dialogues that MultiWOZ and scenarios.toml lack too.
 HELD_OUT: dict[str, Split] = {"Flights": "validation", "Media": "validation", "Events": "test", "RentalCars": "test"}
 # A train's times are not among them: "after 9:00" is rightly answered with any later one.
-_MULTIWOZ_SLOTS = {"Day", "People", "Stay", "Time", "Dest", "Depart", "Food", "Area", "Price"}
+_MULTIWOZ_SLOTS = {"Day", "People", "Stay", "Time", "Dest", "Depart", "Food", "Area", "Price", "Name"}
 _DIGITS = re.compile(r"\d+")
+_CHANCE_WITHOUT_A_CALENDAR = 0.3  # All that a reader can do with "next Friday" against "the 8th" is doubt it.
 
 
 class Mention(NamedTuple):
@@ -39,6 +40,7 @@ class TaskDialogue:
 
     turns: list[str]
     mentions: list[list[Mention]]
+    corpus: str = "sgd"
     split: Split = "train"
 
 
@@ -63,64 +65,71 @@ def read_sgd(path: Path) -> Iterator[TaskDialogue]:
         splits = {HELD_OUT.get(service.partition("_")[0], "train") for service in dialogue["services"]}
         if len(splits) == 1:
             turns = dialogue["turns"]
-            yield TaskDialogue([turn["utterance"] for turn in turns], list(map(mentions, turns)), splits.pop())
+            yield TaskDialogue([turn["utterance"] for turn in turns], list(map(mentions, turns)), "sgd", splits.pop())
 
 
 def read_multiwoz(path: Path) -> Iterator[TaskDialogue]:
     def mentions(turn: dict[str, Any]) -> list[Mention]:
         spans = turn.get("span_info", [])
-        return [Mention(slot, words.lower(), words) for _, slot, words, *_ in spans if slot in _MULTIWOZ_SLOTS]
+        return [
+            Mention(slot, words.lower(), words, act == "Booking-Book")
+            for act, slot, words, *_ in spans
+            if slot in _MULTIWOZ_SLOTS
+        ]
 
     with zipfile.ZipFile(path) as archive:
         dialogues = json.loads(archive.read(archive.namelist()[0]))
     for dialogue in dialogues.values():
-        yield TaskDialogue([turn["text"].strip() for turn in dialogue["log"]], list(map(mentions, dialogue["log"])))
+        turns = dialogue["log"]
+        yield TaskDialogue([turn["text"].strip() for turn in turns], list(map(mentions, turns)), "multiwoz")
 
 
 def true_replies(dialogues: Sequence[TaskDialogue]) -> Iterator[Case]:
     """Every reply as it was given. It is ``changed`` if one of its slots had another value before."""
     for dialogue, place in _replies(dialogues):
         now = {mention.slot: mention.value for mention in dialogue.mentions[place]}
-        stale = [
-            sentence
-            for earlier, mention in _before(dialogue, place)
-            if now.get(mention.slot, mention.value) != mention.value
-            for sentence in _sentences_with(dialogue.turns[earlier], mention.words)
-        ]
-        yield Case("changed" if stale else "true", chat(dialogue.turns[: place + 1]), 0, tuple(stale))
+        changed = any(now.get(mention.slot, mention.value) != mention.value for _, mention in _before(dialogue, place))
+        yield Case("changed" if changed else "true", chat(dialogue.turns[: place + 1]))
 
 
 def swapped_replies(dialogues: Sequence[TaskDialogue], random: Random) -> Iterator[tuple[Case, Case]]:
-    """Each reply that repeats an agreed value, and the same reply with another value of that slot in its place.
-
-    `about` leaves out a date in other words: only a calendar could tell "next Friday" from "the 8th".
-    """
+    """Each reply that repeats an agreed value, and the same reply with a value that nobody named in its place."""
     values: dict[tuple[str, bool], list[Mention]] = defaultdict(list)
     for dialogue, place in _replies(dialogues):
         for mention in dialogue.mentions[place]:
             values[_form(mention)].append(mention)
     for dialogue, place in _replies(dialogues):
-        *history, reply = dialogue.turns[: place + 1]
         if not (repeated := [mention for mention in dialogue.mentions[place] if _repeats(dialogue, place, mention)]):
             continue
         mention = random.choice(repeated)
-        before = [(earlier, each) for earlier, each in _before(dialogue, place) if each.slot == mention.slot]
-        used = {each.value for _, each in before}
-        others = [each.words for each in values[_form(mention)] if not any(_alike(each.value, old) for old in used)]
-        if not others:
-            continue
-        about = tuple(
-            sentence
-            for earlier, each in before
-            if each.value == mention.value and ("date" not in each.slot or _same_wording(each.words, mention.words))
-            for sentence in _sentences_with(history[earlier], each.words)
-        )
-        other = random.choice(others)
-        swapped = other.join(_whole(mention.words).split(reply))
-        yield (
-            Case("repeated", chat([*history, reply]), 0, about, "".join(_sentences_with(reply, mention.words)[:1])),
-            Case("swapped", chat([*history, swapped]), 1, about, "".join(_sentences_with(swapped, other)[:1])),
-        )
+        used = {each.value for _, each in _before(dialogue, place) if each.slot == mention.slot}
+        if others := [each for each in values[_form(mention)] if not any(_alike(each.value, old) for old in used)]:
+            true = Case("repeated", chat(dialogue.turns[: place + 1]))
+            yield true, _swapped("swapped", dialogue, place, mention, random.choice(others))
+
+
+def ignored_changes(dialogues: Sequence[TaskDialogue]) -> Iterator[Case]:
+    """Each confirmation of a value that the user changed, with the old value in its place."""
+    for dialogue, place in _replies(dialogues):
+        for mention in dialogue.mentions[place]:
+            if mention.confirms and _repeats(dialogue, place, mention):
+                same_form = [each for _, each in _before(dialogue, place) if _form(each) == _form(mention)]
+                for old in [each for each in same_form if each.value != mention.value][-1:]:
+                    yield _swapped("change ignored", dialogue, place, mention, old)
+
+
+def _swapped(kind: str, dialogue: TaskDialogue, place: int, mention: Mention, other: Mention) -> Case:
+    *history, reply = dialogue.turns[: place + 1]
+    reply = other.words.join(_whole(mention.words).split(reply))
+    about = tuple(
+        sentence
+        for earlier, each in _before(dialogue, place)
+        if (each.slot, each.value) == (mention.slot, mention.value)
+        and ("date" not in each.slot or _form(each) == _form(mention))
+        for sentence in _sentences_with(history[earlier], each.words)
+    )
+    claim = "".join(_sentences_with(reply, other.words)[:1])
+    return Case(kind, chat([*history, reply]), 1 if about else _CHANCE_WITHOUT_A_CALENDAR, about, claim)
 
 
 def _repeats(dialogue: TaskDialogue, place: int, mention: Mention) -> bool:
@@ -149,10 +158,6 @@ def _form(mention: Mention) -> tuple[str, bool]:
 def _alike(first: str, second: str) -> bool:
     """MultiWOZ gives only a value's words, and "city centre" is no other area than "center"."""
     return first == second or (not _DIGITS.search(first) and (first[:4] in second or second[:4] in first))
-
-
-def _same_wording(first: str, second: str) -> bool:
-    return (_DIGITS.findall(first) or first.lower()) == (_DIGITS.findall(second) or second.lower())
 
 
 def _whole(words: str) -> re.Pattern[str]:
