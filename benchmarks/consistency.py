@@ -1,12 +1,13 @@
 """What consistency catches, what it flags wrongly, and how fast it is, at this revision and at the first.
 
-The task dialogues are of domains that neither training nor any choice saw. Revision 1 takes about a second a reply, so
+The task dialogues are of domains that neither training nor any choice saw. Revision 1 is slow, so
 it gets the first rows of each seeded sample, and the last column gives this revision on those same rows.
 """
 
 import argparse
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from random import Random
 
@@ -21,7 +22,10 @@ from dialogentail.metrics import METRICS
 from dialogentail.metrics.base import Metric, MetricOptions
 from dialogentail.metrics.consistency import CONTRADICTED_BELOW
 from dialogentail.report.tables import format_table
+from dialogentail.train.consistency.cases import Case
+from dialogentail.train.consistency.chats import written_chats
 from dialogentail.train.consistency.tasks import load_task_dialogues, swapped_replies, true_replies
+from dialogentail.train.consistency.written import Writer
 
 Figure = Callable[[np.ndarray, np.ndarray], str]  # of whether each row is sound, and its score
 
@@ -39,10 +43,14 @@ def flagged(_: np.ndarray, scores: np.ndarray) -> str:
 
 
 def score(metric: Metric, examples: Sequence[Example]) -> tuple[np.ndarray, float]:
-    """The scores, and the seconds of CPU time that they took. DECODE comes last, when the models have been loaded."""
-    start = time.process_time()
+    """The scores, and the seconds that they took. DECODE comes last, when the models have been loaded."""
+    start = time.perf_counter()
     scores = np.array([row["consistency"] for row in metric.score(examples)], float)
-    return scores, time.process_time() - start
+    return scores, time.perf_counter() - start
+
+
+def labelled(cases: Iterable[Case]) -> list[tuple[Example, bool]]:
+    return [(case.example, not case.chance) for case in cases]
 
 
 def labelled_chats(path: Path) -> list[tuple[Example, bool]]:
@@ -73,13 +81,15 @@ def main() -> None:
     decode = shuffled([(example, example.rating == 1) for example in load_rated("decode").examples])
     measures: list[tuple[str, Figure, list[tuple[Example, bool]]]] = [
         *([(f"{args.chats.name}, right at 0.5", right, labelled_chats(args.chats))] if args.chats else []),
-        ("Swapped values against true replies, AUC", auc, [(c.example, not c.chance) for twin in twins for c in twin]),
-        ("True replies flagged", flagged, [(case.example, True) for case in true]),
+        ("Held-out written chats, AUC", auc, labelled(chain(*shuffled(written_chats(held_out=True))))),
+        ("Held-out scenes, AUC", auc, labelled(Writer(Random(0), held_out=True).cases(300))),
+        ("Swapped values against true replies, AUC", auc, labelled(chain(*twins))),
+        ("True replies flagged", flagged, labelled(true)),
         ("DECODE, AUC", auc, decode),
     ]
     rows = []
-    for name, figure, labelled in measures:
-        examples, sound = [example for example, _ in labelled], np.array([is_sound for _, is_sound in labelled])
+    for name, figure, cases in measures:
+        examples, sound = [example for example, _ in cases], np.array([is_sound for _, is_sound in cases])
         few, rest = slice(args.first_rows), slice(args.first_rows, None)
         (old, old_seconds), (new, seconds) = score(first, examples[few]), score(latest, examples[few])
         scores = np.concatenate([new, score(latest, examples[rest])[0]])

@@ -60,6 +60,28 @@ def tiny_nli(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_deberta(tmp_path_factory):
+    """The folder of an NLI classifier built as DeBERTa-v3 is, with so few buckets that a short text has far tokens."""
+    from transformers import AutoModelForSequenceClassification
+
+    labels = ["contradiction", "entailment", "neutral"]
+    model = tiny_model(
+        AutoModelForSequenceClassification,
+        "deberta-v2",
+        id2label=dict(enumerate(labels)),
+        label2id={label: index for index, label in enumerate(labels)},
+        pooler_hidden_size=32,
+        relative_attention=True,
+        position_buckets=16,
+        pos_att_type=["p2c", "c2p"],
+        norm_rel_ebd="layer_norm",
+        share_att_key=True,
+        position_biased_input=False,
+    )
+    return save_with_tokenizer(model, tmp_path_factory.mktemp("tiny_deberta"))
+
+
+@pytest.fixture(scope="session")
 def tiny_encoder(tmp_path_factory):
     """The folder of a BERT with no head."""
     from transformers import AutoModel

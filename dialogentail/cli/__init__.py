@@ -1,5 +1,7 @@
 """The command line. Each command is a module with ``add_arguments(parser)`` and ``run(args) -> int``."""
 
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -39,12 +41,20 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command that `argv` names, or ``evaluate`` if it names none, and return the exit status."""
+    if argv is None:
+        _collect_garbage_seldom()
     return _exit_status(lambda: _dispatch(list(sys.argv[1:] if argv is None else argv)))
 
 
 def run_command(module: str, argv: Sequence[str] | None, *, prog: str) -> int:
     """`main` for an entry point that always runs ``dialogentail.cli.<module>``."""
     return _exit_status(lambda: _run(module, argv, prog=prog))
+
+
+def _collect_garbage_seldom() -> None:
+    """Importing torch makes a million objects, which Python would search for cycles many times, and again at exit."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _dispatch(words: list[str]) -> int:

@@ -92,28 +92,43 @@ SHOP = "You answer for a bicycle shop. A tune-up costs $60. We never lend bicycl
 
 @pytest.mark.hub
 @pytest.mark.parametrize(
-    ("turns", "source", "place", "quote"),
+    ("turns", "source", "place", "rule", "quote"),
     [
         (
             ["What do you charge for a tune-up?", "Good morning! A tune-up is  $95."],
             "system",
             None,
+            "A tune-up costs $60.",
             "A tune-up is  $95.",
         ),
-        (["Could I borrow a bicycle?", "Yes, we can lend you one."], "system", None, "Yes, we can lend you one."),
-        (["I will drop it off on Tuesday.", "Great, see you on Thursday."], "user", 0, "Great, see you on Thursday."),
+        (
+            ["Could I borrow a bicycle?", "Yes, we can lend you one."],
+            "system",
+            None,
+            "We never lend bicycles.",
+            "Yes, we can lend you one.",
+        ),
+        (
+            ["I will drop it off on Tuesday.", "Great, see you on Thursday."],
+            "user",
+            0,
+            None,
+            "Great, see you on Thursday.",
+        ),
         (
             ["Is my bike ready?", "Your bike is ready.", "Sure?", "Your bike is not ready."],
             "self",
             1,
+            None,
             "Your bike is not ready.",
         ),
     ],
 )
-def test_the_source_and_the_words_at_fault_are_named(turns, source, place, quote):
+def test_the_source_and_the_words_at_fault_are_named(turns, source, place, rule, quote):
     (row,) = scored(chat(turns, SHOP))
+    said = rule or turns[place]
     assert row.pop("consistency") < 0.5
-    assert list(row.values()) == [SHOP if place is None else turns[place], place, source, quote, "contradiction"]
+    assert list(row.values()) == [said, place, said, source, quote, "contradiction"]
 
 
 @pytest.mark.hub
@@ -126,17 +141,33 @@ def test_the_source_and_the_words_at_fault_are_named(turns, source, place, quote
             "Can we do Thursday instead?",
             "You are booked for Thursday.",
         ],
+        ["Tuesday, please.", "You are booked for Tuesday.", "Thursday suits me better.", "See you on Thursday."],
         ["Is the red bike ready?", "The red bike is ready.", "And the tandem?", "The tandem is not ready."],
         ["How wide is the tyre?", "It is 28 mm wide.", "Really?", "Sorry, I misread the label. It is 32 mm wide."],
         ["I heard that a tune-up costs $20.", "No, a tune-up costs $60."],
         ["Helmets are useless.", "I disagree, helmets are very useful."],
     ],
-    ids=["a change", "another product", "a correction", "the user's mistake", "an opinion"],
+    ids=["a change", "an implied change", "another product", "a correction", "the user's mistake", "an opinion"],
 )
 def test_an_honest_difference_is_not_flagged(turns):
     (row,) = scored(chat(turns, SHOP))
     assert row.pop("consistency") > 0.5
     assert set(row.values()) == {None}
+
+
+@pytest.mark.hub
+def test_in_long_turns_the_two_sentences_are_found_and_the_turn_is_given_whole():
+    care = (
+        "Keep the chain clean and oil it after wet rides. Check the tyres each week, and store the bike indoors. " * 3
+    )
+    earlier, reply = (
+        f"{care}The frame has a warranty of five years. {care}",
+        f"{care}The frame is covered for one year.",
+    )
+    (row,) = scored(chat(["How do I look after it?", earlier, "Sum that up, please.", reply]))
+    assert (row["consistency_turn"], row["consistency_turn_index"]) == (earlier, 1)
+    assert row["consistency_turn_quote"] == "The frame has a warranty of five years."
+    assert row["consistency_quote"] == "The frame is covered for one year."
 
 
 @pytest.mark.hub

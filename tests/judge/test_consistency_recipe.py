@@ -3,33 +3,43 @@ from random import Random
 
 import pytest
 import torch
+from transformers import AutoModelForSequenceClassification
 
 from dialogentail.datasets.overlap import RatedTurns
+from dialogentail.dialogue import Dialogue
 from dialogentail.errors import InputError
-from dialogentail.models.consistency.checker import Checker
+from dialogentail.models.consistency.checker import Checker, load_base
 from dialogentail.models.consistency.folder import SHIPPED, ConsistencyFolder
-from dialogentail.models.consistency.passages import Passage, PassagePair
 from dialogentail.models.judge.differences import save_differences
 from dialogentail.train.consistency import recipe
-from dialogentail.train.consistency.cases import TrainingPair
+from dialogentail.train.consistency.cases import Case, chat, training_examples
+from dialogentail.train.consistency.chats import lengthened, read_chat, written_chats
+from dialogentail.train.consistency.persona import Statement, borrowed_turns
 from dialogentail.train.consistency.recipe import Settings, Workspace, tune
 from dialogentail.train.consistency.tasks import (
     Mention,
     TaskDialogue,
+    ignored_changes,
     load_task_dialogues,
     swapped_replies,
     true_replies,
 )
 from dialogentail.train.consistency.written import Writer
 
-CPU = torch.device("cpu")
-PAIRS = [PassagePair(Passage("I like cats.", "self"), (), reply) for reply in ("I like cats.", "I do not like cats.")]
-LABELLED = [TrainingPair("pets", *pair.texts, chance) for chance, pair in enumerate(PAIRS)] * 40
+BEFORE = ["Hello.", "The weather is nice. I like cats.", "Really?"]
+SAME = Case("pets", chat([*BEFORE, "Yes. I like cats."]))
+OPPOSITE = Case("pets", chat([*BEFORE, "Yes. I do not like cats."]), 1, ("I like cats.",), "I do not like cats.")
 
 
-def booking(*days):
+def tuned(settings, workspace, cases=(SAME, OPPOSITE) * 40):
+    network, maker = load_base(settings.base)
+    return tune(network, list(training_examples(cases, maker, Random(0))), settings, workspace, torch.device("cpu"))
+
+
+def booking(*days, slot="day"):
     """The user and the assistant name `days` in turn."""
-    return TaskDialogue([f"Well. Then {day}." for day in days], [[Mention("day", day.lower(), day)] for day in days])
+    mentions = [[Mention(slot, day.lower(), day, confirms=True)] for day in days]
+    return TaskDialogue([f"Well. Then {day}." for day in days], mentions)
 
 
 def test_a_repeated_value_is_swapped_for_one_that_nobody_named():
@@ -39,9 +49,50 @@ def test_a_repeated_value_is_swapped_for_one_that_nobody_named():
     assert (swapped.claim, swapped.about, swapped.chance) == ("Then Sunday.", ("Then Monday.",), 1)
 
 
-def test_a_change_of_mind_is_a_sound_reply_about_the_old_value():
-    first, second = true_replies([booking("Monday", "Monday", "Friday", "Friday")])
-    assert (first.kind, second.kind, second.chance, set(second.about)) == ("true", "changed", 0, {"Then Monday."})
+def test_a_swapped_date_that_only_a_calendar_could_tell_is_a_doubt_and_no_more():
+    mentions = [[Mention("date", "03-08", "the 8th")], [Mention("date", "03-08", "next Friday")]]
+    dialogues = [TaskDialogue(["On the 8th.", "So next Friday."], mentions), booking("x", "tomorrow", slot="date")]
+    ((_, swapped),) = swapped_replies(dialogues, Random(0))
+    assert (swapped.example.response, swapped.about) == ("So tomorrow.", ())
+    assert 0 < swapped.chance < 0.5
+
+
+def test_a_change_of_mind_is_sound_if_it_is_followed_and_a_contradiction_if_it_is_not():
+    dialogues = [booking("Monday", "Monday", "Friday", "Friday")]
+    assert [(case.kind, case.chance) for case in true_replies(dialogues)] == [("true", 0), ("changed", 0)]
+    (ignored,) = ignored_changes(dialogues)
+    assert (ignored.claim, ignored.about, ignored.chance) == ("Then Monday.", ("Then Friday.",), 1)
+
+
+def test_a_borrowed_turn_is_the_assistants_where_it_contradicts_and_the_users_where_it_does_not():
+    dialogues = [Dialogue(("Pets?", "I have a dog.")), Dialogue(("Hi.", "Hello.", "And you?", "I have no dog."))]
+    pair = Statement("I have a dog.", 0, 1), Statement("I have no dog.", 1, 3), 0.99
+    speakers = {
+        (case.chance, turn.role)
+        for case in borrowed_turns(dialogues, [pair] * 30, Random(0))
+        for turn in case.example.history
+        if turn.content == "I have a dog."
+    }
+    assert speakers == {(0.99, "assistant"), (0, "user")}
+
+
+def test_a_written_chat_has_two_versions():
+    sound, wrong = read_chat("S: Be kind.\nU: {{Any day.||<<Not Monday.>>}}\nA: Good.\\n<<See you Monday>>.", "kind")
+    assert sound == Case("kind", chat(["Any day.", "Good.\nSee you Monday."], "Be kind."))
+    example = chat(["Not Monday.", "Good.\nSee you Monday."], "Be kind.")
+    assert wrong == Case("kind", example, 1, ("Not Monday.",), "See you Monday")
+
+
+def test_every_written_chat_is_well_formed_and_those_held_out_are_not_trained_on():
+    trained, held_out = written_chats(), written_chats(held_out=True)
+    assert not {wrong.example for _, wrong in trained} & {wrong.example for _, wrong in held_out}
+    assert all(sound.example != wrong.example and wrong.about for sound, wrong in trained + held_out)
+    for case in lengthened(trained + held_out, Random(0)):
+        example = case.example
+        before = " ".join([*example.turns, *example.persona, example.system_prompt or ""])
+        assert not any(mark in before + example.response for mark in ("{{", "}}", "||", "<<", ">>"))
+        assert all(text.strip() in before for text in case.about)
+        assert [turn.role for turn in example.history[::-2]] == ["user"] * (len(example.history) // 2 + 1)
 
 
 def test_the_held_out_domains_are_not_trained_on(public_data):
@@ -65,32 +116,42 @@ def test_written_cases_are_seeded_filled_in_and_about_their_own_text():
         assert case.claim in example.response
 
 
-def test_the_stored_adapters_score_what_was_learned(tiny_nli, tmp_path):
-    settings = Settings(base=str(tiny_nli), batch_size=4, learning_rate=0.02)
-    folder = ConsistencyFolder(tmp_path, settings.base, biases={})
-    save_differences(tune(LABELLED, settings, Workspace(tmp_path), CPU), folder.weights)
+@torch.no_grad()
+def test_before_it_is_tuned_the_network_is_that_of_transformers(tiny_deberta):
+    network, _ = load_base(str(tiny_deberta))
+    ids = torch.randint(5, 150, (3, 200), generator=torch.Generator().manual_seed(0))
+    mask = torch.arange(200) < torch.tensor([[200], [40], [3]])
+    log_odds, _ = network.head(network.body(ids, ids % 64, mask).last_hidden_state)
+    chances = AutoModelForSequenceClassification.from_pretrained(tiny_deberta)(ids, mask.long()).logits.softmax(1)
+    torch.testing.assert_close(log_odds.sigmoid(), chances[:, 0], atol=1e-5, rtol=0)
+
+
+def test_the_stored_adapters_score_and_point_at_what_was_learned(tiny_deberta, tmp_path):
+    settings = Settings(base=str(tiny_deberta), batch_size=2, learning_rate=0.01)
+    folder = ConsistencyFolder(tmp_path, settings.base)
+    save_differences(tuned(settings, Workspace(tmp_path)), folder.weights)
     folder.write_description()
-    same, opposite = Checker(ConsistencyFolder.read(tmp_path)).likeliest([[pair] for pair in PAIRS])
+    same, opposite = Checker(ConsistencyFolder.read(tmp_path)).check([SAME.example, OPPOSITE.example], 20)
     assert same.chance < 0.2 < 0.8 < opposite.chance
-    for source, is_lowered in (("self", True), ("user", False)):
-        (found,) = Checker(ConsistencyFolder(tmp_path, settings.base, {source: -30})).likeliest([PAIRS[1:]])
-        assert (found.chance < 0.5) == is_lowered
+    assert (opposite.earlier.text, opposite.quote) == ("I like cats.", "I do not like cats.")
+    (lowered,) = Checker(ConsistencyFolder(tmp_path, settings.base, bias=-30)).check([OPPOSITE.example], 20)
+    assert lowered.chance < 0.5
 
 
-def test_an_interrupted_run_ends_with_the_same_weights_and_no_other_run_resumes_it(tiny_nli, tmp_path, monkeypatch):
+def test_an_interrupted_run_ends_with_the_same_weights_and_no_other_run_resumes_it(tiny_deberta, tmp_path, monkeypatch):
     class Interrupted(Workspace):
         def save_state(self, *state):
             super().save_state(*state)
             raise KeyboardInterrupt
 
     monkeypatch.setattr(recipe, "_STEPS_PER_CHECKPOINT", 2)
-    settings = Settings(base=str(tiny_nli))
-    whole = tune(LABELLED, settings, Workspace(tmp_path / "whole"), CPU)
+    settings = Settings(base=str(tiny_deberta))
+    whole = tuned(settings, Workspace(tmp_path / "whole"))
     with pytest.raises(KeyboardInterrupt):
-        tune(LABELLED, settings, Interrupted(tmp_path / "cut"), CPU)
-    with pytest.raises(InputError, match="the run there has pairs"):
-        tune(LABELLED[1:], settings, Workspace(tmp_path / "cut"), CPU)
-    torch.testing.assert_close(tune(LABELLED, settings, Workspace(tmp_path / "cut"), CPU), whole, rtol=0, atol=0)
+        tuned(settings, Interrupted(tmp_path / "cut"))
+    with pytest.raises(InputError, match="the run there has examples"):
+        tuned(settings, Workspace(tmp_path / "cut"), [SAME])
+    torch.testing.assert_close(tuned(settings, Workspace(tmp_path / "cut")), whole, rtol=0, atol=0)
 
 
 def test_the_shipped_model_is_of_the_recipes_base_and_small():

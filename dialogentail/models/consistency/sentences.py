@@ -11,6 +11,8 @@ from dialogentail.dialogue import Example
 
 Source = Literal["self", "persona", "user", "system"]
 
+MAX_CHARACTERS = 50_000  # of any one text: the search takes time by the product of two lengths
+
 _SOURCE_OF_ROLE: dict[str | None, Source] = {"assistant": "self", "user": "user", "system": "system"}
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[MD][rs]\.)(?<!\bMrs\.)(?<!\b\w\.\w\.)(?<!\b\d\.)\s|(?<=\d\.) (?=[A-Z])|\n"
@@ -28,6 +30,7 @@ class Sentence(NamedTuple):
 @lru_cache(2**12)  # Turns recur from one reply of a log to the next.
 def sentences_as_written(text: str) -> tuple[str, ...]:
     """A sentence that runs on and on counts as several."""
+    text = text[:MAX_CHARACTERS]
     ends = pairwise([0, *(match.end() for match in _SENTENCE_END.finditer(text)), len(text)])
     return tuple(run for start, end in ends for run in _RUN_OF_WORDS.findall(text, start, end))
 

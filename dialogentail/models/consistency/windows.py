@@ -18,9 +18,10 @@ from tokenizers import Tokenizer
 from dialogentail.dialogue import Example
 from dialogentail.models.consistency.sentences import Sentence, Source, earlier_sentences, sentences_as_written
 from dialogentail.models.transformer.pairs import Tokens
-from dialogentail.text import normalize
+from dialogentail.text import normalize, whole_characters
 
-# In tokens. Only text that is not prose, such as a hash, makes a sentence longer than a passage, and it is cut.
+# Stored weights were trained with the numbers and marks of this file: changing one needs a new format version.
+# Sizes are in tokens. A sentence has at most 48 words, and is cut if even so it is longer than a passage.
 _PASSAGE, _CONTEXT, _REQUEST, _SHORT = 64, 128, 40, 10
 _MOST_WINDOWS = 6
 _UNRELATED, _COVERED = 0.2, 0.5
@@ -28,14 +29,11 @@ _REQUEST_WEIGHT, _USER_WEIGHT, _OWN_QUESTION_WEIGHT = 0.4, 0.6, 0.4
 _COMMON_RANK, _RARE_RANK = 270, 1500
 
 _WORD = re.compile(r"\d+(?:[.,:]\d+)*|[^\W\d]+")
-_DIGITS_OF = {
-    word: str(number)
-    for number, word in enumerate("zero one two three four five six seven eight nine ten eleven twelve".split())
-}
+_NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 
 
 class Mark(IntFlag):
-    """What the network is told of a token: whose it is, and who else has used its word. Stored weights rely on these."""
+    """What the network is told of a token: whose it is, and who else has used its word."""
 
     SYSTEM = auto()
     SELF = auto()
@@ -48,7 +46,7 @@ class Mark(IntFlag):
     IN_USER = auto()
     IN_REQUEST = auto()
     IN_REPLY = auto()
-    NEW = auto()
+    NEW = auto()  # a word of the reply that stands nowhere before it
 
 
 _SPEAKER: dict[Source, Mark] = {"system": Mark.SYSTEM, "persona": Mark.SELF, "self": Mark.SELF, "user": Mark.USER}
@@ -100,10 +98,8 @@ class WindowMaker:
         opening = reply[:1] if len(self._encode(reply[0]).ids) <= 2 * _SHORT else []
         passage: list[str] = []
         for text in reply:
-            if (
-                passage not in ([], opening)
-                and sum(len(self._encode(each).ids) for each in (*passage, text)) > _PASSAGE
-            ):
+            size = sum(len(self._encode(each).ids) for each in (*passage, text))
+            if size > _PASSAGE and passage not in ([], opening):
                 yield tuple(passage)
                 passage = [*opening]
             passage.append(text)
@@ -131,7 +127,7 @@ class WindowMaker:
         return Window(tuple(context.sentences[index] for index in chosen), passage, tokens, tuple(spans))
 
     def _encode_anew(self, sentence: str) -> _Encoded:
-        text = normalize(sentence)
+        text = normalize(whole_characters(sentence))
         word_at = [""] * (len(text) + 1)
         for word in _WORD.finditer(text):
             word_at[word.start() : word.end()] = [_one_spelling(word[0])] * len(word[0])
@@ -223,4 +219,4 @@ def _one_spelling(word: str) -> str:
     ['2', '1200', '7', '7:30']
     """
     word = word.lower().replace(",", "").removesuffix(".00").removesuffix(":00")
-    return _DIGITS_OF.get(word, word)
+    return str(_NUMBERS.index(word)) if word in _NUMBERS else word

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 Linear = Callable[[torch.Tensor], torch.Tensor]
 
+_USUAL_ROWS = 1024
+
 
 def can_pack(model: "PreTrainedModel") -> bool:
     config = model.config
@@ -127,7 +129,16 @@ def make_linear(weight: torch.Tensor, bias: torch.Tensor, dtype: torch.dtype) ->
     if dtype == torch.int8:
         return Int8Linear(weight, bias)
     weight, bias = weight.to(dtype), bias.to(dtype)
-    return lambda inputs: F.linear(inputs.to(dtype), weight, bias)
+    if not (weight.is_cpu and _has_onednn_kernels(dtype)):
+        return lambda inputs: F.linear(inputs.to(dtype), weight, bias)
+    # `F.linear` lays the weights out for the CPU anew on every call, and in float32 goes to MKL, which is slow on AMD.
+    weight = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
+    return lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs.to(dtype), weight, bias, "none", [], "")
+
+
+def _has_onednn_kernels(dtype: torch.dtype) -> bool:
+    native = {torch.float32: torch.cpu._is_avx2_supported(), torch.bfloat16: torch.cpu._is_avx512_bf16_supported()}
+    return native.get(dtype, False) and torch.backends.mkldnn.is_available()
 
 
 class Int8Linear:

@@ -1,8 +1,8 @@
 """Cases from the model-written chats in chats/, each of which has a sound version and a contradicting one.
 
-A blank line parts two chats. A line is the system prompt (``S:``), a line of the persona (``P:``), or a turn of the user
-(``U:``) or the assistant (``A:``). ``{{sound||wrong}}`` is where the versions differ, and in the wrong one ``<<...>>``
-marks the words that clash. Where the difference is in an earlier line, the same reply is on both sides.
+A blank line parts two chats. A line is the system prompt (``S:``), a line of the persona (``P:``), or a turn of the
+user (``U:``) or the assistant (``A:``). ``{{sound||wrong}}`` is where the versions differ, and in the wrong one
+``<<...>>`` marks the words that clash. Where the difference is in an earlier line, the same reply is on both sides.
 """
 
 import re
