@@ -36,6 +36,6 @@ def assert_coherent(
     finding = f"{name} could not score the reply" if value is None else f"{name} {value:.3f} is under {threshold:g}"
     lines = [finding, *(f"  last turn: {turn!r}" for turn in ([history] if isinstance(history, str) else history[-1:]))]
     lines.append(f"  reply:     {reply!r}")
-    if contradicted := scores.get("consistency_turn"):
+    if contradicted := scores.get("consistency_turn_quote") or scores.get("consistency_turn"):
         lines.append(f"  contradicts: {contradicted!r}")
     raise AssertionError("\n".join([*lines, f"  signature: {scores.signatures[name]}"]))

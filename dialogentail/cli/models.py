@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
             "revision": model.checkpoint.revision,
             "megabytes": model.megabytes,
             "terms": model.terms,
-            "present": model.checkpoint.folder is not None,
+            "present": model.folder is not None,
             "metrics": model.metrics,
         }
         for model in DEFAULT_MODELS

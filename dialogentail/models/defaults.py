@@ -22,7 +22,7 @@ class DefaultModel:
 
     def download(self) -> Path:
         """Its folder in the hub's cache, fetched first if need be."""
-        if folder := self._whole_folder():
+        if folder := self.folder:
             return folder
         from huggingface_hub import snapshot_download
 
@@ -34,11 +34,13 @@ class DefaultModel:
                 snapshot_download(name, revision=revision, allow_patterns=patterns)
         except Exception as error:  # The client lets through the errors of whichever HTTP library it has.
             raise InputError(f"cannot be downloaded ({type(error).__name__})", remedy=remedy, path=name) from error
-        if not (folder := self._whole_folder()):  # With the hub out of reach, the client is content with a part.
+        if not (folder := self.folder):  # With the hub out of reach, the client is content with a part.
             raise InputError("cannot be downloaded whole", remedy=remedy, path=name)
         return folder
 
-    def _whole_folder(self) -> Path | None:
+    @property
+    def folder(self) -> Path | None:
+        """Where it is, if it has the very files that our own loaders read."""
         folder = self.checkpoint.folder
         return folder if folder and all((folder / name).is_file() for name in _NEEDED) else None
 

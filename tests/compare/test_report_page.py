@@ -151,8 +151,12 @@ def test_a_quote_far_into_a_long_reply_or_chat_is_still_shown(show):
     assert texts(show([long, *log(rows)]), "mark") == ["Odd end.", "turn 161"]
 
 
-def test_a_contradiction_stands_beside_its_source(show):
-    found = {"reason": "contradiction", "quote": "60 days", "turn": "Returns: 30 days.", "source": "system"}
+@pytest.mark.parametrize(
+    "earlier",
+    [{"turn": "Returns: 30 days."}, {"turn": "Be brief. Returns: 30 days.", "turn_quote": "Returns: 30 days."}],
+)
+def test_a_contradiction_stands_beside_its_source(show, earlier):
+    found = {"reason": "contradiction", "quote": "60 days", "source": "system", **earlier}
     page = show(
         [reply("You have 60 days.", consistency=0.1, **{f"consistency_{k}": v for k, v in found.items()})],
         ["consistency"],

@@ -6,7 +6,7 @@ The order of the values is part of format 2.
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from functools import lru_cache
 from itertools import groupby
 from math import log, log1p
@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dialogentail.models.judge.exchange import words_of
+from dialogentail.models.judge.exchange import Passage, words_of
 from dialogentail.models.judge.heads import KINDS, Reason
 from dialogentail.models.judge.vectors import Reading, Text, unit
 
@@ -88,8 +88,8 @@ def _size(reading: Reading) -> Measure:
         [
             log1p(len(reply.words)),
             log(len(reply.parts)),
-            np.average([part.prose for part in reply.parts], weights=reply.sizes),
-            sum(word.isdigit() for word in reply.words) / reply.sizes.sum(),
+            _mean([part.prose for part in reply.parts], reply.sizes),
+            sum(map(str.isdigit, reply.words)) / reply.sizes.sum(),
             log1p(len(prompt.words)),
             bool(reading.exchange.earlier),
             "?" in reading.exchange.reply,
@@ -105,15 +105,15 @@ def _substance(reading: Reading, said: np.ndarray) -> Measure:
     pairs, prompt_pairs = set(_grams(reply.words, 2)), set(_grams(prompt.words, 2))
     return Measure(
         [
-            *(_logit(said[:, kind].max()) for kind in (_CONTENT, _REQUEST, _FILLER, _ERROR, _REFUSAL)),
+            *map(_logit, said.max(0)[[_CONTENT, _REQUEST, _FILLER, _ERROR, _REFUSAL]].tolist()),
             _logit(empty.min()),
-            _logit(np.average(empty, weights=reply.sizes)),
-            log1p(reply.sizes @ (1 - empty).clip(0)),
+            _logit(_mean(empty, reply.sizes)),
+            log1p(reply.sizes @ np.maximum(1 - empty, 0)),
             said[-1, _FILLER],
             reply.parts[-1].normalized.endswith(":"),
             not reply.words and reading.exchange.reply.isascii(),
             *(bool(_FAILURE.search(" ".join(text.words))) for text in (reply, prompt)),
-            log1p(len(_keywords(reply.words) - _keywords(prompt.words))),
+            log1p(len(_keywords(reply.parts) - _keywords(prompt.parts))),
             _share(pairs, prompt_pairs),
             _share(prompt_pairs, pairs),
         ]
@@ -124,8 +124,8 @@ def _topic(reading: Reading, relevance: np.ndarray) -> Measure:
     reply, prompt, (own, previous, *_) = reading.reply, reading.prompt, reading.earlier
     background = reading.background[: len(reply.meaning)]
     cosines = reply.meanings @ _ends(prompt).T  # (reply's passages, prompt's passages)
-    ours, theirs = _keywords(reply.words), _keywords(prompt.words)
-    older = _keywords(word for text in reading.earlier for word in text.words)
+    ours, theirs = _keywords(reply.parts), _keywords(prompt.parts)
+    older = _keywords(part for text in reading.earlier for part in text.parts)
     return Measure(
         [
             *relevance,
@@ -135,7 +135,7 @@ def _topic(reading: Reading, relevance: np.ndarray) -> Measure:
             prompt.meaning @ background,
             cosines.max(),
             cosines[0].max(),
-            np.average(cosines.max(1), weights=reply.sizes),
+            _mean(cosines.max(1), reply.sizes),
             cosines.max(0).mean(),
             _share(ours, theirs),
             _share(theirs, ours),
@@ -150,12 +150,13 @@ def _redundancy(reading: Reading, said: np.ndarray) -> Measure:
     """Saying or asking again in other words, which people dislike though it is no sure fault."""
     reply, values = reading.reply, []
     for texts in (reading.earlier[::2], reading.earlier[1::2]):
-        closest = (reply.meanings @ np.vstack([text.meanings for text in texts]).T).max(1, initial=0)
-        near = (closest - 0.6).clip(0)
-        values += [np.average(closest, weights=reply.sizes), np.average(near, weights=reply.sizes)]
+        closest = (reply.meanings @ np.concatenate([text.meanings for text in texts]).T).max(1, initial=0)
+        near = np.maximum(closest - 0.6, 0)
+        values += [_mean(closest, reply.sizes), _mean(near, reply.sizes)]
         values += [(near * said[:, kind]).max() for kind in (_CONTENT, _REQUEST)]
-    within = np.triu(_ends(reply) @ _ends(reply).T, 1)
-    return Measure([*values, (within.max() - 0.6).clip(0), log1p(len(reading.exchange.earlier))])
+    within = _ends(reply) @ _ends(reply).T
+    np.fill_diagonal(within, 0)
+    return Measure([*values, max(within.max() - 0.6, 0), log1p(len(reading.exchange.earlier))])
 
 
 def _loop(reading: Reading, again: float) -> Measure:
@@ -186,7 +187,7 @@ def _loop(reading: Reading, again: float) -> Measure:
     values = [
         *(log1p(copies), min(copies, 2), log1p(stretch), log1p(longest), log1p(len(words))),
         *(log(count), log(same_line), log(_longest_run(words))),
-        *(np.count_nonzero(some) / max(len(some), 1) for some in (gaps, gaps[-30:])),
+        *((len(some) - some.count(0)) / max(len(some), 1) for some in (gaps, gaps[-30:])),
         again,
         not _REPETITION.isdisjoint(reading.prompt.words),
         _share(set(words[start : start + int(stretch)]), set(reading.prompt.words)),
@@ -222,9 +223,9 @@ def _garbled(reading: Reading, chances: np.ndarray) -> Measure:
     prose = np.array([part.prose for part in reply.parts])
     # A few words in an odd order are a heading or a list; it takes a sentence to be sure.
     sure = chances * np.minimum(reply.sizes / 10, 1)
-    ranked = np.sort(np.append(chances, 0))
+    ranked = sorted([*chances.tolist(), 0])
     values = [
-        _logit(np.average(chances, weights=reply.sizes)),
+        _logit(_mean(chances, reply.sizes)),
         *(_logit(ranked[-1]), _logit(ranked[-2]), sure.max(), log1p(reply.sizes @ chances**2)),
         *(_logit(chances[prose & (reply.sizes >= words)].max(initial=0)) for words in (1, 7, 14)),
         log1p(len(_MISDECODED.findall(text))),
@@ -246,29 +247,30 @@ def _drift(reading: Reading, said: np.ndarray) -> Measure:
     # (splits, ...): split i is after passage i.
     starts, rests = unit(weighted.cumsum(0)[:-1]), weighted[::-1].cumsum(0)[-2::-1]
     start_sizes, rest_sizes = weights.cumsum()[:-1], weights[::-1].cumsum()[-2::-1]
-    with_start, with_prompt = (unit(rests) * starts).sum(1), unit(rests) @ prompt.meaning
+    directions = unit(rests)
+    with_start, with_prompt = (directions * starts).sum(1), directions @ prompt.meaning
     values, splits = [], []
     for caution in (1.2, 0.4):
         split = int(
             np.argmin(with_start + 0.5 * with_prompt + caution / np.sqrt(rest_sizes) + 0.6 / np.sqrt(start_sizes))
         )
         before, after = slice(split + 1), slice(split + 1, None)
-        anchors = np.vstack([meanings[before][:_ANCHORS], meanings[before][-_ANCHORS:], _ends(prompt)])
+        anchors = np.concatenate([meanings[before][:_ANCHORS], meanings[before][-_ANCHORS:], _ends(prompt)])
         closest = (meanings[after] @ anchors.T).max(1)
-        known = _keywords([*prompt.words, *(word for part in reply.parts[before] for word in part.words)])
-        rest = _keywords(word for part in reply.parts[after] for word in part.words)
+        known = _keywords([*prompt.parts, *reply.parts[before]])
+        rest = _keywords(reply.parts[after])
         values += [
-            *(with_start[split], with_prompt[split], unit(rests[split]) @ background, starts[split] @ prompt.meaning),
+            *(with_start[split], with_prompt[split], directions[split] @ background, starts[split] @ prompt.meaning),
             *(
                 closest.max(),
-                np.average(closest, weights=weights[after]),
+                _mean(closest, weights[after]),
                 _share(rest, known),
                 log1p(len(rest - known)),
             ),
             *(log1p(start_sizes[split]), log1p(rest_sizes[split]), np.linalg.norm(rests[split]) / rest_sizes[split]),
-            np.average(said[after, _CONTENT], weights=reply.sizes[after]),
-            np.average([part.prose for part in reply.parts[after]], weights=reply.sizes[after]),
-            np.mean(reply.sizes[after]) / 20,
+            _mean(said[after, _CONTENT], reply.sizes[after]),
+            _mean([part.prose for part in reply.parts[after]], reply.sizes[after]),
+            reply.sizes[after].sum() / len(reply.sizes[after]) / 20,
         ]
         splits.append(split)
     return Measure(values, min(splits, key=lambda split: with_start[split] + 0.8 / np.sqrt(rest_sizes[split])) + 1)
@@ -280,13 +282,22 @@ def _ends(text: Text) -> np.ndarray:
     return meanings if len(meanings) <= 2 * _ANCHORS else np.vstack([meanings[:_ANCHORS], meanings[-_ANCHORS:]])
 
 
+def _mean(values: np.ndarray | Sequence[float], weights: np.ndarray) -> float:
+    """`np.average` spends ten times as long on checks as this does in all."""
+    return float(weights.dot(values)) / sum(weights.tolist())
+
+
 def _shares(text: Text, kinds: np.ndarray) -> np.ndarray:
     return np.asarray(text.sizes @ kinds / max(text.sizes.sum(), 1))
 
 
-def _keywords(words: Iterable[str]) -> set[str]:
-    """Cut to five letters, as a stem."""
-    return {word[:5] for word in words if word not in _FUNCTION_WORDS and (len(word) > 2 or word.isdigit())}
+def _keywords(parts: Iterable[Passage]) -> frozenset[str]:
+    return frozenset().union(*[_stems(part.words) for part in parts])
+
+
+@lru_cache(maxsize=2**14)
+def _stems(words: tuple[str, ...]) -> frozenset[str]:
+    return frozenset({word[:5] for word in words if word not in _FUNCTION_WORDS and (len(word) > 2 or word.isdigit())})
 
 
 def _grams(words: Sequence[str], size: int) -> Iterable[tuple[str, ...]]:
@@ -299,8 +310,8 @@ def _words_and_grams(text: str) -> tuple[frozenset[str], frozenset[tuple[str, ..
     return frozenset(words), frozenset(_grams(words, 3)) or frozenset([tuple(words)])
 
 
-def _share(items: Collection[object], among: Collection[object]) -> float:
-    return sum(item in among for item in items) / max(len(items), 1)
+def _share(items: Set[object], among: Set[object]) -> float:
+    return len(items & among) / max(len(items), 1)
 
 
 def _longest_run(items: Iterable[str]) -> int:

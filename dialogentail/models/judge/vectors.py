@@ -55,7 +55,7 @@ class Text:
     rows: list[int]
     table: np.ndarray
 
-    @property
+    @cached_property
     def vectors(self) -> np.ndarray:
         return self.table[self.rows]
 
@@ -94,7 +94,7 @@ class Reading:
     @cached_property
     def background(self) -> np.ndarray:
         """A summary of the turns before the prompt, the latest weighing most."""
-        total = np.sum([0.8**back * text.summary for back, text in enumerate(self.earlier)], axis=0)
+        total = np.add.reduce([0.8**back * text.summary for back, text in enumerate(self.earlier)])
         return unit(total.reshape(2, -1)).ravel()
 
 
@@ -119,7 +119,7 @@ def read(exchanges: Sequence[Exchange], embed: Embed) -> list[Reading]:
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Each along the last axis, scaled to length 1; zero stays zero."""
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9))
+    return np.asarray(vectors / np.maximum(np.sqrt(np.vecdot(vectors, vectors))[..., None], 1e-9))
 
 
 def _within_budget(turns: Iterable[list[Passage]]) -> list[list[Passage]]:

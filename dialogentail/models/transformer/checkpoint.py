@@ -66,10 +66,12 @@ class Checkpoint:
         """Where its files are, if they are all here. A commit never changes, so the hub need not be asked about it."""
         if not self.revision:
             return Path(self.source)
-        from huggingface_hub import try_to_load_from_cache
+        from huggingface_hub import constants
 
-        config = try_to_load_from_cache(self.source, "config.json", cache_dir=self.cache_dir, revision=self.revision)
-        return Path(config).parent if isinstance(config, str) and _is_whole(Path(config).parent) else None
+        # The cache's layout is documented, and the client's own lookup takes a quarter of a second to import.
+        repository = f"models--{self.source.replace('/', '--')}"
+        snapshot = Path(self.cache_dir or constants.HF_HUB_CACHE, repository, "snapshots", self.revision)
+        return snapshot if (snapshot / "config.json").is_file() and _is_whole(snapshot) else None
 
 
 def find_checkpoint(name: StrPath, cache_dir: str | None = None) -> Checkpoint:

@@ -165,7 +165,7 @@ class Adapted(nn.Module):
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         rows = inputs.flatten(0, -2).to(self.frozen.weight.dtype)
         outputs: torch.Tensor = self.frozen(rows).addmm_(F.linear(rows, self.down), self.up.T.to(rows.dtype))
-        return outputs.unflatten(0, inputs.shape[:-1])
+        return outputs.view(*inputs.shape[:-1], -1)
 
 
 def tune(
@@ -192,11 +192,10 @@ def tune(
     added = {f"{name}.delta": network.get_parameter(name).requires_grad_() for name in ("body.marks", "head.pointer")}
     weights = low_rank | added
 
-    batches = length_grouped_batches(
-        [len(each.ids) for each in examples], settings.batch_size, seed=settings.seed, epoch=0
-    )
-    groups = [{"params": list(low_rank.values())}, {"params": list(added.values()), "lr": _ADDED_LEARNING_RATE}]
-    optimizer = torch.optim.AdamW(groups, settings.learning_rate, (0.9, 0.98), weight_decay=0, fused=True)
+    lengths = [len(each.ids) for each in examples]
+    batches = length_grouped_batches(lengths, settings.batch_size, seed=settings.seed, epoch=0)
+    optimizer = torch.optim.AdamW(low_rank.values(), settings.learning_rate, (0.9, 0.98), weight_decay=0, fused=True)
+    optimizer.add_param_group({"params": list(added.values()), "lr": _ADDED_LEARNING_RATE})
     scheduler = get_linear_schedule_with_warmup(optimizer, int(_WARMUP * len(batches)), len(batches))
     recipe = asdict(settings) | {"examples": hashlib.sha256(json.dumps(examples).encode()).hexdigest()[:16]}
     if state := workspace.saved_state(recipe):
@@ -236,10 +235,8 @@ def _loss(
     for row, example in zip(blame, examples, strict=True):
         if example.about:
             separator = example.marks.index(0, 1)  # Only the special tokens have no mark.
-            for places, side in (
-                (example.about, row[1:separator]),
-                (example.claim, row[separator + 1 : len(example.ids) - 1]),
-            ):
+            sides = row[1:separator], row[separator + 1 : len(example.ids) - 1]
+            for places, side in zip((example.about, example.claim), sides, strict=True):
                 loss += _POINTER_WEIGHT * (side.logsumexp(0) - row[places].logsumexp(0))
     return loss / len(examples)
 

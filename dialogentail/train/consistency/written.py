@@ -1,4 +1,4 @@
-"""Cases composed from the model-written material in scenarios.toml: what no corpus has, such as system prompts.
+"""Cases composed from the model-written material in scenarios.toml, which give each wording many different values.
 
 Each scene gives a contradicting reply and a sound one in nearly the same words, so that only the relation between the
 reply and what came before tells them apart.
