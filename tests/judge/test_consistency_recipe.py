@@ -129,7 +129,7 @@ def test_before_it_is_tuned_the_network_is_that_of_transformers(tiny_deberta):
 def test_the_stored_adapters_score_and_point_at_what_was_learned(tiny_deberta, tmp_path):
     settings = Settings(base=str(tiny_deberta), batch_size=2, learning_rate=0.01)
     folder = ConsistencyFolder(tmp_path, settings.base)
-    save_differences(tuned(settings, Workspace(tmp_path)), folder.weights)
+    save_differences(tuned(settings, Workspace(tmp_path), (SAME, OPPOSITE) * 120), folder.weights)
     folder.write_description()
     same, opposite = Checker(ConsistencyFolder.read(tmp_path)).check([SAME.example, OPPOSITE.example], 20)
     assert same.chance < 0.2 < 0.8 < opposite.chance
