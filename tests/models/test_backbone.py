@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from transformers import AutoModel
 
 from dialogentail.models.defaults import DEFAULT_MODELS
-from dialogentail.models.transformer.backbone import Bert, load_backbone
+from dialogentail.models.transformer.backbone import Bert, Weights, load_backbone
 from dialogentail.models.transformer.checkpoint import find_checkpoint
 from dialogentail.models.transformer.encoder import Encoder
 from dialogentail.models.transformer.loading import load_tokenizer
@@ -33,9 +33,10 @@ TEXTS = st.lists(st.sampled_from(AWKWARD), max_size=12).map("".join)
 
 
 @pytest.mark.parametrize("architecture", ["bert", "roberta"])
-def test_the_weights_alone_give_the_states_of_transformers_model(architecture):
+def test_the_weights_alone_give_the_states_of_transformers_model(architecture, tmp_path):
     model = tiny_model(AutoModel, architecture).eval()
-    ours = Bert(model.config.to_dict(), model.state_dict())
+    model.save_pretrained(tmp_path)
+    ours = Bert(model.config.to_dict(), Weights(tmp_path, model.config.layer_norm_eps))
     padding = model.config.pad_token_id
     sequences = [Tokens((2, 7, padding, 9, 3), (0, 0, 0, 1, 1)), Tokens((2, 8, 3), (0, 0, 0))]
     for mine, theirs in zip(*(Encoder(each, "cpu").token_states(sequences) for each in (ours, model)), strict=True):

@@ -38,8 +38,6 @@ def recent_turns(turns: Sequence[str], max_words: int) -> tuple[tuple[str, ...],
     >>> recent_turns(["a b", "c d e", "f"], 3)
     (('d e', 'f'), True)
     """
-    if sum(map(len, turns)) + len(turns) <= 2 * max_words:  # too few characters for more words
-        return tuple(filter(str.strip, turns)), False
     kept: list[str] = []
     for turn in reversed(turns):
         words = turn.rsplit(maxsplit=max_words)
