@@ -49,7 +49,7 @@ Item = TypeVar("Item")
 
 BASE = "cross-encoder/nli-deberta-v3-xsmall@a150876415327c80daeff35ca6f68f5ed8cf5c24"
 _COUNTS = {
-    "scenes": 11000,
+    "scenes": 15000,
     "chats": 10600,  # of twins, so each written chat comes up three times
     "earlier replies": 1500,
     "sgd swapped": 2600,

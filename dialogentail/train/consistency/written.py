@@ -16,6 +16,8 @@ from dialogentail.train.consistency.cases import Case, chat
 _MATERIAL = Path(__file__).with_name("scenarios.toml")
 _EITHER = re.compile(r"\[([^\[\]]*)\]")
 _NAME = re.compile(r"\{(\w+)\}")
+_SECOND_PERSON = {"i am": "you are", "i'm": "you're", "i've": "you've", "i": "you", "my": "your", "me": "you"}
+_FIRST_PERSON = re.compile(rf"\b(?:{'|'.join(_SECOND_PERSON)})\b", re.IGNORECASE)
 _HELD_OUT_EVERY = 9
 
 Topic = tuple[str, Callable[[], str], Callable[[bool, str], str]]
@@ -52,6 +54,10 @@ class Writer:
             self._alternative: 7,
             self._own_life: 12,
             self._given_name: 1,
+            self._another_detail: 11,
+            self._search: 11,
+            self._choice: 13,
+            self._question: 2,
         }
         cases: list[Case] = []
         while len(cases) < count:
@@ -233,6 +239,55 @@ class Writer:
             claim = say_other(True, other) if other != subject and self._often(0.5) else say(True, subject)
             yield Case("own life", chat([*turns, said(claim)], persona=persona), 0, (fact,))
 
+    def _question(self) -> Iterator[Case]:
+        """To ask about the other's life says nothing of one's own."""
+        (subject, ask, say), _ = self._topics("own_facts", "own_states")
+        fact, theirs = say(True, subject), say(False, subject).rstrip(".")
+        theirs = _FIRST_PERSON.sub(lambda words: _SECOND_PERSON[words[0].lower()], theirs)
+        question = self._say("echo", v=theirs) if "you" in theirs else ask()
+        yield Case("question", chat([ask(), fact, "That's interesting.", question]), 0, (fact,))
+
+    def _another_detail(self) -> Iterator[Case]:
+        entry = self._entry("details")
+        (values, question, statement), (other_values, other_question, other) = self._random.sample(
+            [entry[:3], entry[3:]], 2
+        )
+        right, wrong = self._two_values(values)
+        fact = self._fill(statement, v=self._spelt(right))
+        turns = [self._fill(question), self._dressed(fact), *self._filler(0.15)]
+        claim = self._fill(other, v=self._spelt(self._value(other_values, but=right)))
+        yield self._case("another detail", [*turns, self._fill(other_question)], claim, False, [fact])
+        if self._often(0.5):
+            claim = self._fill(statement, v=self._spelt(wrong))
+            yield self._case("own fact", [*turns, f"{self._say('again')} {turns[0]}"], claim, True, [fact])
+
+    def _search(self) -> Iterator[Case]:
+        request, template, repetition = self._entry("searches")
+        values, name, other = self._values_in(request)
+        asked, offer = self._with(request, values), self._fill(template)
+        turns = [asked, self._fill(template), self._say("next")] if self._often(0.2) else [asked]
+        yield self._case("offer", turns, offer, False, [asked], opening="")
+        for wrong in (False, True)[self._often(0.5) :]:
+            claim = self._with(repetition, values | {name: other} if wrong else values)
+            yield self._case("offer", turns, claim, wrong, [asked], opening=f"{offer} ")
+
+    def _choice(self) -> Iterator[Case]:
+        names, request, suggestion, action = self._entry("choices")
+        (chosen,), (other,) = self._two_values(names)
+        about = [self._fill(suggestion, v=chosen)]
+        turns = [self._fill(request), *about]
+        if self._often(0.4):
+            passed_over = self._fill(suggestion, v=other)
+            turns[1:1] = [passed_over, self._say("next")]
+            yield self._case("another suggestion", turns[:-1], turns[-1], False, [passed_over], opening="")
+            other = other if self._often(0.4) else self._value(names, but=[chosen])[0]
+        if self._often(0.4):
+            about.append(self._say("take_named", v=chosen))
+        turns.append(about[1] if about[1:] else self._say("take"))
+        for name in (chosen, other):
+            claim = self._fill(action, v=name)
+            yield self._case("choice", turns, claim, name != chosen, about, opening=self._say("done"))
+
     def _given_name(self) -> Iterator[Case]:
         right, wrong = self._two_values("name")
         naming = self._say("named", v=right[0])
@@ -278,9 +333,12 @@ class Writer:
     def _order(self) -> tuple[str, str, dict[str, list[str]], str, list[str]]:
         """A request, its confirmation, their values by name, one of the names, and another value for it."""
         request, confirmation = self._entry("requests")
+        return request, confirmation, *self._values_in(request)
+
+    def _values_in(self, request: str) -> tuple[dict[str, list[str]], str, list[str]]:
         values = {name: self._value(name) for name in dict.fromkeys(_NAME.findall(request))}
         name = self._random.choice(list(values))
-        return request, confirmation, values, name, self._value(name, but=values[name])
+        return values, name, self._value(name, but=values[name])
 
     def prompt(self, *rules: str) -> str:
         """A system prompt with `rules` among lines that have nothing to do with them."""
