@@ -267,23 +267,26 @@ class Writer:
         asked, offer = self._with(request, values), self._fill(template)
         turns = [asked, self._fill(template), self._say("next")] if self._often(0.2) else [asked]
         yield self._case("offer", turns, offer, False, [asked], opening="")
-        for wrong in (False, True)[self._often(0.5) :]:
+        for wrong in [True] if self._often(0.5) else [False, True]:
             claim = self._with(repetition, values | {name: other} if wrong else values)
             yield self._case("offer", turns, claim, wrong, [asked], opening=f"{offer} ")
 
     def _choice(self) -> Iterator[Case]:
         names, request, suggestion, action = self._entry("choices")
         (chosen,), (other,) = self._two_values(names)
-        about = [self._fill(suggestion, v=chosen)]
-        turns = [self._fill(request), *about]
+        suggested = self._fill(suggestion, v=chosen)
+        turns, about = [self._fill(request)], [suggested]
         if self._often(0.4):
             passed_over = self._fill(suggestion, v=other)
-            turns[1:1] = [passed_over, self._say("next")]
-            yield self._case("another suggestion", turns[:-1], turns[-1], False, [passed_over], opening="")
+            turns += [passed_over, self._say("next")]
+            yield self._case("another suggestion", turns, suggested, False, [passed_over], opening="")
             other = other if self._often(0.4) else self._value(names, but=[chosen])[0]
         if self._often(0.4):
-            about.append(self._say("take_named", v=chosen))
-        turns.append(about[1] if about[1:] else self._say("take"))
+            taken = self._say("take_named", v=chosen)
+            about.append(taken)
+        else:
+            taken = self._say("take")
+        turns += [suggested, taken]
         for name in (chosen, other):
             claim = self._fill(action, v=name)
             yield self._case("choice", turns, claim, name != chosen, about, opening=self._say("done"))
