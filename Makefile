@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-EXTRAS = dev,llm,ray,rouge,bench
+EXTRAS = dev,llm,ray,rouge,serve,bench
 
 .PHONY: demo test lint test-lowest venv
 

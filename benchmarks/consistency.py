@@ -17,15 +17,15 @@ from sklearn.metrics import roc_auc_score
 from dialogentail.datasets.overlap import RatedTurns
 from dialogentail.datasets.rated import ALL_REPORT_SETS, load_rated
 from dialogentail.dialogue import Example
-from dialogentail.formats.examples import read_examples
+from dialogentail.logs.reading import read_examples
 from dialogentail.metrics import METRICS
 from dialogentail.metrics.base import Metric, MetricOptions
 from dialogentail.metrics.consistency import CONTRADICTED_BELOW
 from dialogentail.report.tables import format_table
-from dialogentail.train.consistency.cases import Case
-from dialogentail.train.consistency.chats import written_chats
-from dialogentail.train.consistency.tasks import load_task_dialogues, swapped_replies, true_replies
-from dialogentail.train.consistency.written import Writer
+from training.consistency.cases import Case
+from training.consistency.chats import written_chats
+from training.consistency.tasks import load_task_dialogues, swapped_replies, true_replies
+from training.consistency.written import Writer
 
 Figure = Callable[[np.ndarray, np.ndarray], str]  # of whether each row is sound, and its score
 

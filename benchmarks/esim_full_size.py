@@ -19,7 +19,7 @@ import numpy as np
 
 from dialogentail.datasets.rated import load_rated
 from dialogentail.dialogue import LABELS, Example, NliPair
-from dialogentail.formats.nli import write_nli_pairs
+from dialogentail.logs.nli import write_nli_pairs
 from dialogentail.report.tables import format_table
 
 CONFIG = Path(__file__).resolve().parents[1] / "training/configs/esim_elmo.jsonnet"

@@ -14,8 +14,8 @@ from dialogentail.metrics import create_metric
 from dialogentail.metrics.base import MetricOptions
 from dialogentail.models.judge.heads import REASONS
 from dialogentail.report.tables import format_table
-from dialogentail.train.coherence.sources import HELD_OUT, Sample, Sources
-from dialogentail.train.coherence.spoilers import Spoiler
+from training.coherence.sources import HELD_OUT, Sample, Sources
+from training.coherence.spoilers import Spoiler
 
 
 def draw(each: int, seed: int) -> list[Sample]:

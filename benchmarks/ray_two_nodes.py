@@ -11,8 +11,8 @@ import signal
 import pandas as pd
 
 from dialogentail.jobs.score import ScoreSettings, score
-from dialogentail.scoring.ray_cluster import PRIVATE_NODE, kept_private, ray
-from dialogentail.scoring.table import ScoreTable
+from dialogentail.scores.ray_cluster import PRIVATE_NODE, kept_private, ray
+from dialogentail.scores.table import ScoreTable
 
 CHUNK_SIZE = 8
 KILL_AFTER_ROWS = 3 * CHUNK_SIZE

@@ -18,7 +18,7 @@ from dialogentail.report.tables import format_table
 
 READ = """
 import resource, sys, time
-from dialogentail.formats.examples import read_examples
+from dialogentail.logs.reading import read_examples
 start = time.process_time()
 count = sum(1 for _ in read_examples(sys.argv[1]))
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

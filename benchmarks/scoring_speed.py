@@ -20,7 +20,7 @@ from sentence_transformers import CrossEncoder
 
 from dialogentail.datasets.sources import load_source
 from dialogentail.dialogue import Example
-from dialogentail.formats.examples import ReadOptions
+from dialogentail.logs.reading import ReadOptions
 from dialogentail.metrics import create_metric
 from dialogentail.metrics.base import MetricOptions
 from dialogentail.models.device import pick_device
@@ -30,7 +30,7 @@ from dialogentail.models.transformer.loading import load_classifier, load_tokeni
 from dialogentail.models.transformer.nli import label_columns
 from dialogentail.models.transformer.packed import fast_dtype
 from dialogentail.models.transformer.pairs import Tokens
-from dialogentail.scoring import CHUNK_SIZE
+from dialogentail.scores import CHUNK_SIZE
 
 Scorer = Callable[[Sequence[Example]], np.ndarray]
 

@@ -17,8 +17,8 @@ from pathlib import Path
 
 from dialogentail.datasets.corpora import CORPORA, load_corpus
 from dialogentail.datasets.download import fetch
-from dialogentail.formats.nli import read_nli_pairs
-from dialogentail.synthesis.inferconvai import Recipe, synthesize_pairs
+from dialogentail.logs.nli import read_nli_pairs
+from dialogentail.paper.inferconvai import Recipe, synthesize_pairs
 
 MNLI_ROWS, DNLI_ROWS = 393_000, 310_000
 MIXED_PAIRS = 259_000  # what the default label counts take from those

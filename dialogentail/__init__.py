@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from dialogentail.api import benchmark, compare, evaluate, score, score_batch
     from dialogentail.api.results import Benchmark, Comparison, Evaluation, Scores
     from dialogentail.api.rewards import reward
-    from dialogentail.formats.convai import ConvAIReader
-    from dialogentail.formats.score_files import read_scores
-    from dialogentail.formats.swag import SwagReader
+    from dialogentail.logs.convai import ConvAIReader
+    from dialogentail.paper.swag import SwagReader
+    from dialogentail.scores.files import read_scores
 
 __all__ = [
     "Benchmark",
@@ -38,9 +38,9 @@ _HOMES = {
     **dict.fromkeys(["benchmark", "compare", "evaluate", "score", "score_batch"], "api"),
     **dict.fromkeys(["Benchmark", "Comparison", "Evaluation", "Scores"], "api.results"),
     "reward": "api.rewards",
-    "read_scores": "formats.score_files",
-    "ConvAIReader": "formats.convai",
-    "SwagReader": "formats.swag",
+    "read_scores": "scores.files",
+    "ConvAIReader": "logs.convai",
+    "SwagReader": "paper.swag",
 }
 _PUBLIC_MODULES = ("coherence", "semantic_distance", "semantic_similarity", "testing", "visualize")
 

@@ -1,5 +1,5 @@
 """The 2019 toolkit's entailment classes."""
 
-from dialogentail.compat.classes import BertCoherence, ESIMCoherence
+from dialogentail.paper.classes import BertCoherence, ESIMCoherence
 
 __all__ = ["BertCoherence", "ESIMCoherence"]

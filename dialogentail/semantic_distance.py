@@ -1,5 +1,5 @@
 """The 2019 toolkit's semantic distance."""
 
-from dialogentail.compat.classes import SemanticDistance
+from dialogentail.paper.classes import SemanticDistance
 
 __all__ = ["SemanticDistance"]

@@ -1,5 +1,5 @@
 """The 2019 toolkit's semantic similarity."""
 
-from dialogentail.compat.classes import SemanticSimilarity
+from dialogentail.paper.classes import SemanticSimilarity
 
 __all__ = ["SemanticSimilarity"]

@@ -13,10 +13,10 @@ from dialogentail.cli import compare as compare_command
 from dialogentail.cli import evaluate as evaluate_command
 from dialogentail.cli import score as score_command
 from dialogentail.errors import GateError, InputError
-from dialogentail.formats.examples import ReadOptions, example_from_record
-from dialogentail.formats.examples.layouts import Shape
-from dialogentail.formats.examples.matching import Layouts
-from dialogentail.formats.in_memory import InMemory, as_source
+from dialogentail.logs.in_memory import InMemory, as_source
+from dialogentail.logs.layouts import Shape
+from dialogentail.logs.matching import Layouts
+from dialogentail.logs.reading import ReadOptions, example_from_record
 
 if TYPE_CHECKING:
     import pandas as pd

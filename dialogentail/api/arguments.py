@@ -13,12 +13,12 @@ from typing import Any, NoReturn, Protocol, TypeVar
 from dialogentail.cli.job_flags import add_metric_flags, metric_options
 from dialogentail.cli.parser import Parser, comma_separated
 from dialogentail.errors import InputError
-from dialogentail.formats.in_memory import Source, as_source
-from dialogentail.formats.values import is_list
 from dialogentail.jobs import JobSettings
+from dialogentail.logs.in_memory import Input, as_source
+from dialogentail.logs.values import is_list
 from dialogentail.metrics import choose_metrics
 from dialogentail.metrics.functions import MetricChoice, with_functions
-from dialogentail.scoring.scorer import Scorer
+from dialogentail.scores.scorer import Scorer
 
 Metrics = MetricChoice | Iterable[MetricChoice]
 """Names, ``"a,b"``, functions ``(history, response) -> float``, or a mapping from names to such functions."""
@@ -51,7 +51,7 @@ def scorer_for(metrics: Metrics | None, options: Mapping[str, Any]) -> Scorer:
     return Scorer(specs, chosen, cache=not args.no_cache, keep_loaded=True)
 
 
-def named_sources(given: Sequence[Any], noun: str) -> tuple[list[Source], list[str]]:
+def named_sources(given: Sequence[Any], noun: str) -> tuple[list[Input], list[str]]:
     """The sources of ``f(a, b)``, ``f([a, b])`` or ``f({"a": a, "b": b})``, and the mapping's names if there is one."""
     match given:
         case [Mapping() as by_name] if by_name:

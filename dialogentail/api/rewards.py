@@ -10,7 +10,7 @@ from dialogentail.api import History
 from dialogentail.api.arguments import scorer_for
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError, located
-from dialogentail.formats.examples import example_from_record
+from dialogentail.logs.reading import example_from_record
 from dialogentail.metrics.functions import MetricChoice
 
 logger = logging.getLogger(__name__)

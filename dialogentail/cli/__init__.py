@@ -47,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def run_command(module: str, argv: Sequence[str] | None, *, prog: str) -> int:
-    """`main` for an entry point that always runs ``dialogentail.cli.<module>``."""
+    """`main` for an entry point that always runs one module: a name in this package, or a script's ``__main__``."""
     return _exit_status(lambda: _run(module, argv, prog=prog))
 
 
@@ -75,7 +75,7 @@ def _dispatch(words: list[str]) -> int:
 
 
 def _run(module: str, argv: Sequence[str] | None, *, prog: str, epilog: str | None = None) -> int:
-    command = importlib.import_module(f"{__name__}.{module}")
+    command = importlib.import_module(module if module.endswith("__main__") else f"{__name__}.{module}")
     parser = Parser(prog=prog, description=command.__doc__, epilog=epilog)
     command.add_arguments(parser)
     status: int = command.run(parser.parse_args(argv))
@@ -105,7 +105,7 @@ def _exit_status(run: Callable[[], int]) -> int:
 
 
 def _with_remedy(error: Exception) -> Exception:
-    from dialogentail.formats.files import NO_ROOM
+    from dialogentail.io.files import NO_ROOM
 
     if not (isinstance(error, OSError) and error.errno in NO_ROOM):
         return error

@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from dialogentail.report.tables import format_table
-    from dialogentail.scoring.cache import cache_info, cache_path, clear_cache
+    from dialogentail.scores.cache import cache_info, cache_path, clear_cache
 
     if args.action == "clear":
         freed, path = clear_cache(), str(cache_path())

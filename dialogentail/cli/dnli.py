@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from dialogentail.cli.synthesize import print_label_counts
-from dialogentail.formats.nli import read_nli_pairs, write_nli_pairs
+from dialogentail.logs.nli import read_nli_pairs, write_nli_pairs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from dialogentail.cli.parser import comma_separated
 
 if TYPE_CHECKING:
-    from dialogentail.formats.examples import ReadOptions
+    from dialogentail.logs.reading import ReadOptions
 
 
 def add_input_flags(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +40,7 @@ def add_input_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def read_options(args: argparse.Namespace) -> "ReadOptions":
-    from dialogentail.formats.examples import ReadOptions
+    from dialogentail.logs.reading import ReadOptions
 
     return ReadOptions(
         columns=dict(args.columns or ()),

@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from dialogentail.datasets.sources import stream_source
-    from dialogentail.formats.examples import Tally
+    from dialogentail.logs.fields import Tally
     from dialogentail.report.json_text import format_json
     from dialogentail.report.tables import Table, format_sections
 
@@ -111,7 +111,7 @@ def _sections(summary: Mapping[str, Any]) -> Iterator["str | Table"]:
 
 def _paths(value: object, path: str = "", depth: int = 0) -> Iterator[tuple[str, str]]:
     """The path to each value in a record, and its start. A list shows its first item."""
-    from dialogentail.formats.values import from_cell
+    from dialogentail.logs.values import from_cell
     from dialogentail.report.wording import shorten
 
     value = from_cell(value)

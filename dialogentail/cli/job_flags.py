@@ -9,7 +9,7 @@ from dialogentail.cli.parser import comma_separated, non_negative_int, positive_
 from dialogentail.metrics import METRICS
 from dialogentail.metrics.base import MetricOptions
 from dialogentail.models.llm import CONCURRENCY, KEY_VARIABLE, TIMEOUT_SECONDS
-from dialogentail.scoring import MAX_EMPTY, WORST_SHOWN
+from dialogentail.scores import MAX_EMPTY, WORST_SHOWN
 from dialogentail.stats import RESAMPLES, SEED
 
 if TYPE_CHECKING:

@@ -18,9 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from dialogentail.formats.nli import write_nli_pairs
-    from dialogentail.formats.response_file import read_response_file
-    from dialogentail.synthesis.converters import ground_truth_pairs, rated_pairs, system_names
+    from dialogentail.logs.nli import write_nli_pairs
+    from dialogentail.logs.response_file import read_response_file
+    from dialogentail.paper.converters import ground_truth_pairs, rated_pairs, system_names
 
     samples = read_response_file(args.file, args.generator_types or system_names(args.n_methods, args.judgment_file))
     outputs = {"groundtruth_nli": ground_truth_pairs(samples)}

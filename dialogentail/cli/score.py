@@ -18,7 +18,7 @@ from dialogentail.cli.job_flags import add_gate_flags, add_metric_flags, gate_se
 from dialogentail.cli.parser import metric_numbers, non_negative_int, positive_int
 from dialogentail.errors import InputError
 from dialogentail.metrics import DEFAULT_METRICS
-from dialogentail.scoring import CHUNK_SIZE, LOCAL_RAY
+from dialogentail.scores import CHUNK_SIZE, LOCAL_RAY
 
 if TYPE_CHECKING:
     from dialogentail.jobs.score import ScoreSettings

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from dialogentail.synthesis.converters import write_swag_dialogues
+    from dialogentail.paper.converters import write_swag_dialogues
 
     output = (args.output_dir or args.file.parent) / f"dial_{args.file.name}.jsonl"
     counts = write_swag_dialogues(args.file, output, args.seed)

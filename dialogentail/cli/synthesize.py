@@ -12,7 +12,7 @@ from dialogentail.datasets.corpora import CORPORA
 from dialogentail.datasets.rated import with_consistency_sets
 from dialogentail.dialogue import LABELS, Label
 from dialogentail.errors import InputError
-from dialogentail.synthesis.inferconvai import MixIn, Recipe
+from dialogentail.paper.inferconvai import MixIn, Recipe
 
 # In the order of LABELS.
 _MIX_COUNTS = {
@@ -73,7 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from dialogentail.synthesis.pipeline import synthesize
+    from dialogentail.paper.synthesis import synthesize
 
     counts = synthesize(
         args.files,

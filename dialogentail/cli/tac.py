@@ -72,7 +72,7 @@ def _run(args: argparse.Namespace) -> None:
 
 
 def _config(args: argparse.Namespace) -> None:
-    from dialogentail.formats.files import write_text
+    from dialogentail.io.files import write_text
     from dialogentail.scorers import tac
 
     config = tac.make_config(args.summaries, args.models, run_id=args.run)

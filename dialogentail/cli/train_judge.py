@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from dialogentail.datasets.sources import load_source
-    from dialogentail.formats.files import atomic_folder
+    from dialogentail.io.files import atomic_folder
     from dialogentail.metrics import METRICS, warn_if_fitted
     from dialogentail.report.json_text import format_json
 

@@ -8,8 +8,8 @@ from itertools import groupby
 from pathlib import Path
 
 from dialogentail.dialogue import Dialogue
-from dialogentail.formats.json_files import read_json, read_json_lines
-from dialogentail.formats.tables import read_table
+from dialogentail.io.json_files import read_json, read_json_lines
+from dialogentail.io.tables import read_table
 
 _HH_SPEAKER = re.compile(r"\n\n(Human|Assistant):")
 _PERSONA_LINE = re.compile(r"^(User [12]): *(.+)$", re.MULTILINE)

@@ -9,8 +9,8 @@ from dialogentail.datasets.download import fetch
 from dialogentail.datasets.manifest import files_under
 from dialogentail.dialogue import Dialogue
 from dialogentail.errors import InputError
-from dialogentail.formats.convai import read_convai
-from dialogentail.formats.corpora import (
+from dialogentail.logs.convai import read_convai
+from dialogentail.logs.dialogues import (
     ContextReplies,
     read_dailydialog,
     read_dailydialog_pp,

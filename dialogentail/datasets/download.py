@@ -17,7 +17,7 @@ from platformdirs import user_cache_path
 
 from dialogentail.datasets.manifest import MANIFEST, TOOLKIT_BUCKET, RemoteFile
 from dialogentail.errors import InputError
-from dialogentail.formats.files import atomic_path, cache_dir, write_text
+from dialogentail.io.files import atomic_path, cache_dir, write_text
 from dialogentail.version import __version__
 
 # pooch and requests are imported where they are used: most runs download nothing, and they double the time of a --help.

@@ -12,9 +12,9 @@ from pathlib import Path
 from dialogentail.datasets.download import Check, DownloadError, data_dir, fetch
 from dialogentail.datasets.manifest import files_under
 from dialogentail.errors import InputError
-from dialogentail.formats.files import atomic_path
-from dialogentail.formats.json_files import read_json
-from dialogentail.formats.nli import read_nli_pairs
+from dialogentail.io.files import atomic_path
+from dialogentail.io.json_files import read_json
+from dialogentail.logs.nli import read_nli_pairs
 
 logger = logging.getLogger(__name__)
 

@@ -21,13 +21,14 @@ from dialogentail.datasets.rated import (
 from dialogentail.datasets.rated.paper import paper_judgments, paper_responses
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError, located
-from dialogentail.formats.examples import ReadOptions, Tally, read_examples, read_records
-from dialogentail.formats.files import StrPath, display_name
-from dialogentail.formats.in_memory import InMemory, Source
-from dialogentail.formats.judgments import join_judgments
-from dialogentail.formats.score_files.cells import MODEL_LABELLED, MODEL_LABELLED_RATING
-from dialogentail.formats.score_files.unanswered import with_unanswered
-from dialogentail.formats.values import Notation, as_ratings
+from dialogentail.io.files import StrPath, display_name
+from dialogentail.io.score_cells import MODEL_LABELLED, MODEL_LABELLED_RATING
+from dialogentail.logs.fields import Tally
+from dialogentail.logs.in_memory import InMemory, Input
+from dialogentail.logs.judgments import join_judgments
+from dialogentail.logs.reading import ReadOptions, read_examples, read_records
+from dialogentail.logs.unanswered import with_unanswered
+from dialogentail.logs.values import Notation, as_ratings
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ _RATING_MEANS = {
 }
 
 
-def load_source(source: Source, options: ReadOptions, judgments: StrPath | None = None) -> RatedSet:
+def load_source(source: Input, options: ReadOptions, judgments: StrPath | None = None) -> RatedSet:
     """The examples that `source` means, for work that takes a rating to be of its own reply.
 
     `judgments`, a path, an address or a paper set's name, replaces the ratings. A name wins over a file of the same
@@ -53,7 +54,7 @@ def load_source(source: Source, options: ReadOptions, judgments: StrPath | None 
     return data
 
 
-def load_rated_sources(names: Sequence[Source], options: ReadOptions, aspect: str | None = None) -> list[RatedSet]:
+def load_rated_sources(names: Sequence[Input], options: ReadOptions, aspect: str | None = None) -> list[RatedSet]:
     """Sets of any kind, groups of them, files and addresses. In a user's file, `aspect` names the rating's column."""
     sources = [each for name in names for each in (expand_set_names([name]) if isinstance(name, str) else [name])]
     if aspect:
@@ -72,7 +73,7 @@ def load_rated_sources(names: Sequence[Source], options: ReadOptions, aspect: st
     return list(sets.values())
 
 
-def stream_source(source: Source, options: ReadOptions, tally: Tally | None = None) -> Iterator[Example]:
+def stream_source(source: Input, options: ReadOptions, tally: Tally | None = None) -> Iterator[Example]:
     """The examples of a set, or of a file of any size, one at a time.
 
     Conversations that end unanswered are listed in `tally` or, if there is none, noted on the examples.
@@ -88,7 +89,7 @@ def stream_source(source: Source, options: ReadOptions, tally: Tally | None = No
     return iter(examples_to_score(data))
 
 
-def options_by_source(sources: Sequence[Source], options: ReadOptions) -> dict[Source, ReadOptions]:
+def options_by_source(sources: Sequence[Input], options: ReadOptions) -> dict[Input, ReadOptions]:
     """A reading flag goes to the sources that can heed it. If none can, all keep it, and so refuse it."""
     heeded = {source: _heeded_options(source) for source in sources}
     by_any = frozenset[str]().union(*heeded.values())
@@ -113,14 +114,14 @@ def examples_to_score(data: RatedSet) -> list[Example]:
     return list(map(_marked, data.examples)) if data.model_labelled else data.examples
 
 
-def _read_set(source: Source, options: ReadOptions) -> RatedSet:
+def _read_set(source: Input, options: ReadOptions) -> RatedSet:
     examples = list(_stream_own(source, options))
     if not any(example.extra.get(MODEL_LABELLED) for example in examples):
         return RatedSet(_stem(source), examples)
     return RatedSet(_stem(source), list(map(_unmarked, examples)), model_labelled=True)
 
 
-def _stream_own(source: Source, options: ReadOptions, tally: Tally | None = None) -> Iterator[Example]:
+def _stream_own(source: Input, options: ReadOptions, tally: Tally | None = None) -> Iterator[Example]:
     if isinstance(source, InMemory):
         examples = read_records(source.records(options.columns), options, tally, name=source.name)
     else:
@@ -149,7 +150,7 @@ def _judgments_path(judgments: StrPath) -> StrPath:
 
 
 def _load(
-    source: Source, options: ReadOptions, *, judgments: StrPath | None = None, aspect: str | None = None
+    source: Input, options: ReadOptions, *, judgments: StrPath | None = None, aspect: str | None = None
 ) -> RatedSet:
     source = _locate(source)
     if not (name := _named_set(source)):
@@ -171,7 +172,7 @@ def _load(
     return RatedSet(data.name, join_judgments(data.examples, _judgments_path(judgments)), scale, aspect=rated)
 
 
-def _locate(source: Source) -> Source:
+def _locate(source: Input) -> Input:
     """A set's name, a path that exists, or rows."""
     if isinstance(source, InMemory):
         return source
@@ -188,20 +189,20 @@ def _locate(source: Source) -> Source:
     raise InputError("no such file or named set", remedy=f"{remedy} the path, or `dialogentail data list`", path=source)
 
 
-def _named_set(source: Source) -> str | None:
+def _named_set(source: Input) -> str | None:
     """The set that we know `source` to be, by its name or by its content."""
     if isinstance(source, str) and source in RATED_SETS:
         return source
     return None if isinstance(source, InMemory) or is_url(str(source)) else set_of_copy(Path(source).expanduser())
 
 
-def _heeded_options(source: Source) -> frozenset[str]:
+def _heeded_options(source: Input) -> frozenset[str]:
     if source in _PAPER_SETS:
         return _ALWAYS_HEEDED | {"generator_types"}
     return _ALWAYS_HEEDED if _named_set(source) else frozenset(_NO_OPTIONS)
 
 
-def _rated_for(aspect: str, sources: Sequence[Source], asked_for: Collection[Source]) -> list[Source]:
+def _rated_for(aspect: str, sources: Sequence[Input], asked_for: Collection[Input]) -> list[Input]:
     """A group gives those of its sets that rate `aspect`. A set that is named stays, to be refused if it does not."""
     rated = {str(s): list(map(aspect_name, RATED_SETS[str(s)].aspects)) for s in sources if s not in asked_for}
     lacking = [name for name, aspects in rated.items() if aspect_name(aspect) not in aspects]
@@ -213,5 +214,5 @@ def _rated_for(aspect: str, sources: Sequence[Source], asked_for: Collection[Sou
     return [source for source in sources if source not in lacking]
 
 
-def _stem(source: Source) -> str:
+def _stem(source: Input) -> str:
     return source.name if isinstance(source, InMemory) else Path(display_name(source).removesuffix(".gz")).stem

@@ -7,15 +7,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, field
 from typing import Any, Protocol
 
-from dialogentail.formats.examples import ReadOptions
-from dialogentail.formats.files import StrPath
-from dialogentail.formats.in_memory import InMemory, Source
-from dialogentail.formats.outputs import guard_outputs
+from dialogentail.io.files import StrPath
+from dialogentail.logs.in_memory import InMemory, Input
+from dialogentail.logs.reading import ReadOptions
 from dialogentail.metrics import MetricSpec
 from dialogentail.metrics.base import MetricOptions
 from dialogentail.report.tables import Table
-from dialogentail.scoring import CHUNK_SIZE
-from dialogentail.scoring.scorer import Scorer
+from dialogentail.scores import CHUNK_SIZE
+from dialogentail.scores.outputs import guard_outputs
+from dialogentail.scores.scorer import Scorer
 from dialogentail.stats import RESAMPLES, SEED
 
 
@@ -35,7 +35,7 @@ class JobSettings:
     def scorer(self, specs: Iterable[MetricSpec]) -> Scorer:
         return Scorer(specs, self.options, cache=self.cache, keep_loaded=self.keep_loaded, chunk_size=self.chunk_size)
 
-    def guard(self, *outputs: StrPath | None, scores: StrPath | None = None, inputs: Iterable[Source | None]) -> None:
+    def guard(self, *outputs: StrPath | None, scores: StrPath | None = None, inputs: Iterable[Input | None]) -> None:
         """`guard_outputs`, with the files that the options name among the inputs."""
         named = [value for value in astuple(self.options) if isinstance(value, str)]
         files = [source for source in inputs if not isinstance(source, InMemory)]

@@ -8,12 +8,12 @@ from typing import Any, Literal
 from xml.etree import ElementTree
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import StrPath, write_text
+from dialogentail.io.files import StrPath, write_text
 from dialogentail.jobs import JobSettings
 from dialogentail.report.tables import Table
 from dialogentail.report.wording import format_count, format_share, printable
-from dialogentail.scoring import MAX_EMPTY, WORST_SHOWN
-from dialogentail.scoring.breakdowns import Breakdowns, ReplyCounts
+from dialogentail.scores import MAX_EMPTY, WORST_SHOWN
+from dialogentail.scores.breakdowns import Breakdowns, ReplyCounts
 
 logger = logging.getLogger(__name__)
 

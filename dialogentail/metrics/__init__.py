@@ -4,9 +4,9 @@ import logging
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from pkgutil import resolve_name
-from typing import Literal, Self
+from typing import Literal
 
 from dialogentail.errors import InputError
 from dialogentail.metrics.base import Metric, MetricOptions
@@ -14,6 +14,7 @@ from dialogentail.metrics.base import Metric, MetricOptions
 logger = logging.getLogger(__name__)
 
 Builder = Callable[[MetricOptions], Metric]
+Fact = Literal["system_prompt", "sources", "generation"]
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,13 @@ class MetricSpec:
     """All that is known of a metric without building it."""
 
     name: str
-    builders: tuple[str | Builder, ...] = ()
-    """One for each revision, oldest first: when the numbers change, add one and keep the others for stored baselines.
-
-    ``"module:Class"`` names a class of this package, so that listing the metrics does not load torch.
-    """
+    builder: str | Builder | None = None
+    """``"module:Class"`` names one in this package, so that listing the metrics does not load torch."""
     _: KW_ONLY
+    revision: int = 1
+    """Raise it when the code gives other numbers: the cache then starts anew, and `compare` scores a baseline again."""
+    terms: str | None = None
+    """What the shipped weights may not be used for, if anything."""
     better: Literal["higher", "lower", "neither"] = "higher"
     range: tuple[float, float] = (0, 1)
     model_flags: tuple[str, ...] = ()
@@ -35,18 +37,15 @@ class MetricSpec:
     """The rated sets that it learned from, and so cannot be fairly measured on."""
     alias_of: str | None = None
     """The metric that this one is under another name. The two share signatures and cached scores."""
-    needs: Literal["history", "references"] = "history"
+    needs: Literal["history", "references", "sources"] = "history"
     """What a row must have besides its reply. A gate does not hold a missing score against a row that lacks it."""
-    reads_system_prompt: bool = False
+    reads: tuple[Fact, ...] = ()
+    """What it reads of an example besides the turns, the references and the persona. These enter its cache keys."""
     cached: bool = True
     distributed: bool = True
     """Whether Ray's workers compute it, rather than the process that started them."""
     label: str | None = None
     """What plots call it, if not its name in words."""
-
-    @property
-    def revision(self) -> int:
-        return len(self.builders)
 
     @property
     def sign(self) -> int:
@@ -56,18 +55,14 @@ class MetricSpec:
     def is_implied_by(self, options: MetricOptions) -> bool:
         return any(getattr(options, flag) for flag in self.model_flags)
 
-    def at_revision(self, revision: int) -> Self:
-        if revision > self.revision:
-            cause = f"{self.name} is asked for at revision {revision}, and this release has up to {self.revision}"
-            raise InputError(cause, remedy="Upgrade dialogentail")
-        return replace(self, builders=self.builders[:revision])
-
     def build(self, options: MetricOptions) -> Metric:
-        builder = self.builders[-1]
-        build: Builder = resolve_name(f"{__name__}.{builder}") if isinstance(builder, str) else builder
+        assert self.builder, f"{self.name} is only a column of numbers"
+        build: Builder = resolve_name(f"{__name__}.{self.builder}") if isinstance(self.builder, str) else self.builder
         return build(options)
 
 
+_NON_COMMERCIAL = "non-commercial use only"
+_EVERY_FACT: tuple[Fact, ...] = ("system_prompt", "sources", "generation")
 _CHAT_RATINGS = ("zhao-dailydialog", "zhao-personachat", "gupta-dailydialog", "predictive-engage")
 _OPEN_RATINGS = ("dbdc3-dev", "halie", "oasst1", "tulu", "tulu-pairs", "pandalm", "hh-helpful")
 _COSINE = (-1, 1)
@@ -77,48 +72,55 @@ _SEMANTIC = ("embedding", "dull_responses")
 _SPECS = (
     MetricSpec(
         "coherence",
-        ("coherence:first_revision", "coherence:coherence"),
+        "coherence:coherence",
+        revision=2,
+        reads=_EVERY_FACT,
         model_flags=("coherence_model",),
         fitted_on=(*_CHAT_RATINGS, *_OPEN_RATINGS),
     ),
-    MetricSpec("coherence_open", ("coherence:coherence_open",), fitted_on=_OPEN_RATINGS),
-    MetricSpec("coherence_v1", ("coherence:coherence_v1",), alias_of="coherence", fitted_on=_CHAT_RATINGS),
-    MetricSpec("coherence_large", ("coherence:coherence_large",), fitted_on=_CHAT_RATINGS),
+    MetricSpec("coherence_open", "coherence:coherence_open", reads=_EVERY_FACT, fitted_on=_OPEN_RATINGS),
+    MetricSpec(
+        "coherence_v1", "coherence:coherence_v1", terms=_NON_COMMERCIAL, alias_of="coherence", fitted_on=_CHAT_RATINGS
+    ),
+    MetricSpec("coherence_large", "coherence:coherence_large", terms=_NON_COMMERCIAL, fitted_on=_CHAT_RATINGS),
     MetricSpec(
         "entailment",
-        ("entailment:Entailment",),
+        "entailment:Entailment",
+        terms=_NON_COMMERCIAL,
         model_flags=("entailment_model", "esim_model"),
         fitted_on=_CHAT_RATINGS,
         label="P(entailment)",
     ),
     MetricSpec(
         "entailment_esim",
-        ("entailment:by_esim",),
+        "entailment:by_esim",
         model_flags=("esim_model",),
         alias_of="entailment",
         label="ESIM P(entailment)",
     ),
     MetricSpec(
         "consistency",
-        ("consistency:SelfConsistency", "consistency:latest"),
+        "consistency:Consistency",
+        revision=2,
         model_flags=("consistency_model",),
         fitted_on=("dnli",),
-        reads_system_prompt=True,
+        reads=("system_prompt", "sources"),
     ),
+    MetricSpec("grounding", "grounding:Grounding", needs="sources", reads=("system_prompt", "sources")),
     MetricSpec(
         "llm_judge",
-        ("llm_judge:LlmJudge",),
+        "llm_judge:LlmJudge",
         model_flags=("llm_url", "llm_model", "llm_prompt", "llm_concurrency", "llm_timeout"),
-        reads_system_prompt=True,
+        reads=("system_prompt", "sources"),
         distributed=False,
         label="LLM judge",
     ),
-    MetricSpec("semantic_similarity", ("semantic:Similarity",), range=_COSINE, model_flags=_SEMANTIC),
-    MetricSpec("semantic_distance", ("semantic:Distance",), better="lower", range=(0, math.inf), model_flags=_SEMANTIC),
-    MetricSpec("cosine", ("semantic:Cosine",), range=_COSINE, model_flags=_EMBEDDING),
+    MetricSpec("semantic_similarity", "semantic:Similarity", range=_COSINE, model_flags=_SEMANTIC),
+    MetricSpec("semantic_distance", "semantic:Distance", better="lower", range=(0, math.inf), model_flags=_SEMANTIC),
+    MetricSpec("cosine", "semantic:Cosine", range=_COSINE, model_flags=_EMBEDDING),
     MetricSpec(
         "average",
-        ("word_level:Average",),
+        "word_level:Average",
         range=_COSINE,
         model_flags=_EMBEDDING,
         needs="references",
@@ -126,7 +128,7 @@ _SPECS = (
     ),
     MetricSpec(
         "greedy",
-        ("word_level:Greedy",),
+        "word_level:Greedy",
         range=_COSINE,
         model_flags=_EMBEDDING,
         needs="references",
@@ -134,15 +136,15 @@ _SPECS = (
     ),
     MetricSpec(
         "extrema",
-        ("word_level:Extrema",),
+        "word_level:Extrema",
         range=_COSINE,
         model_flags=_EMBEDDING,
         needs="references",
         label="Vector extrema",
     ),
-    MetricSpec("bleu", ("bleu:Bleu",), range=(0, 100), needs="references", label="BLEU"),
-    MetricSpec("rouge_l", ("rouge_l:AsciiRougeL", "rouge_l:RougeL"), needs="references", label="ROUGE-L"),
-    MetricSpec("length", ("length:Length",), better="neither", range=(1, math.inf)),
+    MetricSpec("bleu", "bleu:Bleu", range=(0, 100), needs="references", label="BLEU"),
+    MetricSpec("rouge_l", "rouge_l:RougeL", revision=2, needs="references", label="ROUGE-L"),
+    MetricSpec("length", "length:Length", better="neither", range=(1, math.inf)),
 )
 METRICS = {spec.name: spec for spec in _SPECS}
 

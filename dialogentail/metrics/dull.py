@@ -7,7 +7,7 @@ from fnmatch import translate
 from pathlib import Path
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import StrPath, read_lines
+from dialogentail.io.files import StrPath, read_lines
 from dialogentail.text import expand_contractions
 
 DEFAULT_PATTERNS = Path(__file__).with_name("dull_responses.txt")

@@ -19,7 +19,7 @@ from typing import Any, SupportsFloat
 
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
-from dialogentail.formats.score_files.cells import is_reserved
+from dialogentail.io.score_cells import is_reserved
 from dialogentail.metrics import MetricSpec, column_spec
 from dialogentail.metrics.base import Row
 
@@ -95,7 +95,7 @@ def _spec(name: str, function: Any) -> MetricSpec:
         raise InputError(f"{name} cannot take a history and a response ({error})", remedy=_SHAPE) from None
     metric = FunctionMetric(name, function)
     # Its numbers may depend on anything, so they are never cached; and it may hold what cannot be sent to a worker.
-    return MetricSpec(name, (lambda _: metric,), range=spec.range, cached=False, distributed=False)
+    return MetricSpec(name, lambda _: metric, range=spec.range, cached=False, distributed=False)
 
 
 def _import(reference: str) -> object:

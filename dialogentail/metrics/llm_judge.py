@@ -10,7 +10,7 @@ from typing import Any
 
 from dialogentail.dialogue import Example, Turn
 from dialogentail.errors import InputError
-from dialogentail.formats.files import open_text
+from dialogentail.io.files import open_text
 from dialogentail.metrics.base import MetricOptions, Row
 from dialogentail.models.llm import ChatEndpoint, Messages, Refused
 from dialogentail.text import whole_characters

@@ -11,7 +11,6 @@ from dialogentail.dialogue import Example
 from dialogentail.metrics.base import MetricOptions, Row
 from dialogentail.scorers.rouge.scorer import LCS, MAX_TOKENS, Scorer, Text
 from dialogentail.scorers.rouge.settings import Settings
-from dialogentail.scorers.rouge.tokens import Tokenizer
 
 # Chinese, Japanese, and Thai with its neighbours put no spaces between words, so each character counts as one.
 _UNSPACED = r"[\p{Ideographic}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}]"
@@ -46,12 +45,3 @@ class RougeL:
         """The words of each line."""
         text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold()
         return [words for line in text.split("\n") if (words := _WORD.findall(line))]
-
-
-class AsciiRougeL(RougeL):
-    """Revision 1, with ROUGE-1.5.5's own tokens, which hold only ASCII letters and digits."""
-
-    settings: Mapping[str, str] = {**RougeL.settings, "tok": "rouge-1.5.5"}
-
-    def _sentences(self, text: str) -> list[list[str]]:
-        return Tokenizer(Settings()).sentences(text.encode(errors="replace"))

@@ -70,6 +70,15 @@ DEFAULT_MODELS = (
         is_plain_bert=True,
     ),
     DefaultModel(
+        Checkpoint(
+            "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+        ),
+        480,
+        "Apache-2.0",
+        ("coherence", "coherence_open"),
+        is_plain_bert=True,
+    ),
+    DefaultModel(
         Checkpoint("cross-encoder/nli-deberta-v3-base", "6c749ce3425cd33b46d187e45b92bbf96ee12ec7"),
         746,
         "Apache-2.0",
@@ -79,7 +88,7 @@ DEFAULT_MODELS = (
         Checkpoint("cross-encoder/nli-deberta-v3-xsmall", "a150876415327c80daeff35ca6f68f5ed8cf5c24"),
         295,
         "Apache-2.0",
-        ("consistency",),
+        ("consistency", "grounding"),
     ),
     DefaultModel(
         Checkpoint("FacebookAI/roberta-large", "722cf37b1afa9454edce342e7895e588b6ff1d59"),

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import cache_dir, write_text
+from dialogentail.io.files import cache_dir, write_text
 
 _REMEMBER_FROM_BYTES = 64 * 2**20
 _DIGITS = 16
@@ -23,8 +23,8 @@ def fingerprint(path: Path, patterns: Iterable[str] = ("**/*",)) -> str:
 
 
 def identify(path: Path, patterns: Iterable[str] = ("**/*",)) -> str:
-    """``name@fingerprint``: the same wherever the file or folder lies, and different once it is edited."""
-    return f"{path.absolute().name}@{fingerprint(path, patterns)}"
+    """The same wherever the file or folder lies and whatever its name, and different once it is edited."""
+    return f"local@{fingerprint(path, patterns)}"
 
 
 def _file_hash(path: Path) -> str:

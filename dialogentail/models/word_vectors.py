@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import atomic_path, cache_dir
-from dialogentail.formats.vectors import read_vectors
+from dialogentail.io.files import atomic_path, cache_dir
+from dialogentail.io.vectors import read_vectors
 from dialogentail.models.fingerprint import fingerprint
 from dialogentail.text import tokenize
 

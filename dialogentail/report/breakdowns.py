@@ -2,7 +2,7 @@
 
 from dialogentail.report.tables import Table
 from dialogentail.report.wording import UNNAMED, excerpt, format_share, shorten
-from dialogentail.scoring.breakdowns import Breakdowns, quote_spans
+from dialogentail.scores.breakdowns import Breakdowns, quote_spans
 
 _MOST_REASONS = 10
 _TEXT_WIDTH = 90

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
-from dialogentail.formats.files import StrPath, atomic_path
+from dialogentail.io.files import StrPath, atomic_path
 from dialogentail.report.wording import printable
 
 logger = logging.getLogger(__name__)

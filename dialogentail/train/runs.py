@@ -16,8 +16,8 @@ import torch
 from filelock import FileLock, Timeout
 
 from dialogentail.errors import InputError, newer_format
-from dialogentail.formats.files import atomic_path, write_text
-from dialogentail.formats.json_files import read_json
+from dialogentail.io.files import atomic_path, write_text
+from dialogentail.io.json_files import read_json
 
 Recipe = Mapping[str, Any]
 

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from dialogentail.formats.score_files import write_records
 from dialogentail.metrics import METRICS, MetricSpec
+from dialogentail.scores.files import write_records
 
 
 class BananaJudge:

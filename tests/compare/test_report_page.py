@@ -10,7 +10,7 @@ from dialogentail.metrics import column_spec
 from dialogentail.report.html import Page
 from dialogentail.report.html.chats import RANDOM_CHATS, TURNS_SHOWN, WORST_CHATS
 from dialogentail.report.tables import Table
-from dialogentail.scoring.table import ScoreTable, _record
+from dialogentail.scores.table import ScoreTable, _record
 
 MARKUP = "</script><!-- <img src=x onerror=\"document.title='ran'\"> {{ 7 * 7 }} $x^$ &amp;"
 

@@ -15,7 +15,7 @@ from dialogentail.datasets.catalog import CATALOG
 from dialogentail.datasets.download import DownloadError, data_dir, fetch, fetch_url
 from dialogentail.datasets.manifest import MANIFEST
 from dialogentail.errors import InputError
-from dialogentail.formats.files import cache_dir
+from dialogentail.io.files import cache_dir
 
 NAME = "rated/fed/fed_data.json"
 BODY = b"0123456789" * 100

@@ -10,8 +10,8 @@ from dialogentail.datasets.download import DownloadError, data_dir
 from dialogentail.datasets.rated import load_rated
 from dialogentail.datasets.sources import load_source, stream_source
 from dialogentail.errors import InputError
-from dialogentail.formats.examples import ReadOptions
-from dialogentail.formats.response_file import PAPER_SYSTEMS
+from dialogentail.logs.reading import ReadOptions
+from dialogentail.logs.response_file import PAPER_SYSTEMS
 
 OPTIONS = ReadOptions()
 RESPONSES = b"hi\thow are you\nfine\na\nb\nc\nd\nbye\tsee you\nlater\ne\nf\ng\nh\n"

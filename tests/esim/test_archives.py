@@ -11,7 +11,7 @@ import torch
 
 from dialogentail.dialogue import LABELS
 from dialogentail.errors import InputError
-from dialogentail.formats.archive import unpacked
+from dialogentail.io.archive import unpacked
 from dialogentail.models.allennlp.archive import archive_identity
 from dialogentail.models.allennlp.esim import EsimClassifier
 
@@ -189,6 +189,6 @@ def test_no_member_is_written_under_its_own_name_and_no_link_is_followed(tmp_pat
 
 
 def test_an_archive_past_the_size_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("dialogentail.formats.archive.MAX_UNPACKED_BYTES", 100_000)
+    monkeypatch.setattr("dialogentail.io.archive.MAX_UNPACKED_BYTES", 100_000)
     with pytest.raises(InputError, match="limit of 100,000 bytes"):
         EsimClassifier(pack(tmp_path / "model.tar.gz", {"weights.th": bytes(100_001)}))

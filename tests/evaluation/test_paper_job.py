@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 from dialogentail import visualize
-from dialogentail.formats.score_files import read_scores
 from dialogentail.metrics.entailment import Entailment
+from dialogentail.scores.files import read_scores
 
 PARTS = ["context", "Utt_-1", "Utt_-2"]
 UNRATED_PLOTS = {

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from dialogentail.errors import InputError
-from dialogentail.formats.examples import ReadOptions, read_examples
+from dialogentail.logs.reading import ReadOptions, read_examples
 
 
 @pytest.fixture(scope="session")

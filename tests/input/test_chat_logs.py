@@ -3,7 +3,7 @@ import json
 import pandas as pd
 import pytest
 
-from dialogentail.formats.messages import MAX_TURNS
+from dialogentail.logs.messages import MAX_TURNS
 
 
 def said(role, content, **more):

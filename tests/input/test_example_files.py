@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from dialogentail.formats.examples import ReadOptions, read_examples
-from dialogentail.formats.judgments import join_judgments
-from dialogentail.formats.parallel import read_parallel
+from dialogentail.logs.judgments import join_judgments
+from dialogentail.logs.parallel import read_parallel
+from dialogentail.logs.reading import ReadOptions, read_examples
 
 
 @pytest.fixture

@@ -12,8 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from dialogentail.errors import InputError
-from dialogentail.formats.examples import ReadOptions, Tally, Unanswered, read_examples, read_records
-from dialogentail.formats.messages import MAX_TURNS
+from dialogentail.logs.fields import Tally, Unanswered
+from dialogentail.logs.messages import MAX_TURNS
+from dialogentail.logs.reading import ReadOptions, read_examples, read_records
 from tests.conftest import SHARED
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from dialogentail.errors import InputError
-from dialogentail.formats.examples import ReadOptions, read_examples
-from dialogentail.formats.files import MAX_LINE_LENGTH, atomic_folder, atomic_path, cache_dir, read_lines, write_text
+from dialogentail.io.files import MAX_LINE_LENGTH, atomic_folder, atomic_path, cache_dir, read_lines, write_text
+from dialogentail.logs.reading import ReadOptions, read_examples
 
 LINES = ["It’s a café…", "", "CAFÉ’S “naïve” €5"]
 

@@ -6,10 +6,10 @@ import pytest
 
 from dialogentail.dialogue import Turn
 from dialogentail.errors import InputError
-from dialogentail.formats.examples import example_from_record
-from dialogentail.formats.files import MAX_LINE_LENGTH
-from dialogentail.formats.json_files import MAX_JSON_DEPTH, read_json, read_json_lines
-from dialogentail.formats.messages import MAX_TURNS
+from dialogentail.io.files import MAX_LINE_LENGTH
+from dialogentail.io.json_files import MAX_JSON_DEPTH, read_json, read_json_lines
+from dialogentail.logs.messages import MAX_TURNS
+from dialogentail.logs.reading import example_from_record
 
 ROW = {"history": ["hi"], "response": "hello"}
 LINE = json.dumps(ROW) + "\n"

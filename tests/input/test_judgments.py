@@ -8,7 +8,7 @@ import pytest
 
 from dialogentail.dialogue import Example, Turn
 from dialogentail.errors import InputError
-from dialogentail.formats.judgments import join_judgments, read_judgments
+from dialogentail.logs.judgments import join_judgments, read_judgments
 
 EXAMPLES = [
     Example((Turn(f"question {sample}"),), "answer", id=2 * sample + place, system=system)

@@ -3,8 +3,8 @@
 import pytest
 
 from dialogentail.errors import InputError
-from dialogentail.formats.parallel import read_parallel
-from dialogentail.formats.response_file import PAPER_SYSTEMS, Sample, read_response_file
+from dialogentail.logs.parallel import read_parallel
+from dialogentail.logs.response_file import PAPER_SYSTEMS, Sample, read_response_file
 
 
 def blocks(samples, systems):

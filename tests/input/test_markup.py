@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from dialogentail.formats.markup import visible_text
+from dialogentail.logs.markup import visible_text
 
 CALL = '{"name": "look_up", "arguments": {}}'
 

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from dialogentail.dialogue import Example, Turn
 from dialogentail.errors import InputError
-from dialogentail.formats import json_files
-from dialogentail.formats.examples import ReadOptions, read_examples
-from dialogentail.formats.judgments import join_judgments, read_judgments
+from dialogentail.io import json_files
+from dialogentail.logs.judgments import join_judgments, read_judgments
+from dialogentail.logs.reading import ReadOptions, read_examples
 
 PIECES = [*"ab ,;|\"'\\[]{}é’😀=", "NA", "None", "null", "007"]
 one_line = st.lists(st.sampled_from(PIECES), max_size=6).map("".join).map(str.strip)

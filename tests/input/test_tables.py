@@ -9,9 +9,9 @@ import pytest
 from dialogentail.cli.input_flags import add_input_flags, read_options
 from dialogentail.cli.parser import Parser
 from dialogentail.errors import InputError
-from dialogentail.formats import workbook
-from dialogentail.formats.examples import ReadOptions
-from dialogentail.formats.tables import read_table
+from dialogentail.io import workbook
+from dialogentail.io.tables import read_table
+from dialogentail.logs.reading import ReadOptions
 
 CLEAN = 'system,history,response,rating\na,"Hi, you",None,4.5\nb,Why?,NA,\n'
 ROWS = [["system", "history", "response", "rating"], ["a", "Hi, you", "None", 4.5], ["b", "Why?", "NA", "#N/A"]]

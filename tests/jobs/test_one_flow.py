@@ -142,7 +142,7 @@ def test_a_name_that_says_no_format_is_refused_before_scoring(cli, monkeypatch):
 
 def test_a_new_version_keeps_the_cache_and_the_baselines(run, monkeypatch, tmp_path):
     run("score", "mine.csv", "--metrics", "vowels", "--output", "old.jsonl")
-    monkeypatch.setattr("dialogentail.formats.score_files.cells.__version__", "9.9")
+    monkeypatch.setattr("dialogentail.io.score_cells.__version__", "9.9")
     monkeypatch.delattr(Vowels, "score")
     again = run("score", "mine.csv", "--metrics", "vowels", "--output", "new.jsonl")
     assert again.json["signatures"] == {"vowels": "vowels|dialogentail:9.9"}

@@ -13,11 +13,11 @@ from dialogentail.datasets.rated import ALL_REPORT_SETS, RatedSet
 from dialogentail.dialogue import Dialogue, Example, Turn
 from dialogentail.models.judge.exchange import Exchange
 from dialogentail.models.judge.heads import FOLDS, REASONS
-from dialogentail.train.coherence import fitting, recipe, sources
-from dialogentail.train.coherence.sources import HELD_OUT, Sample
-from dialogentail.train.coherence.spoilers import Spoiler, wordings
-from dialogentail.train.coherence.stores import Stored
 from tests.tiny_models import WORDS
+from training.coherence import fitting, recipe, sources
+from training.coherence.sources import HELD_OUT, Sample
+from training.coherence.spoilers import Spoiler, wordings
+from training.coherence.stores import Stored
 
 REPORTED = "This sentence is a turn of one of the report sets."
 
@@ -60,7 +60,7 @@ def test_a_killed_build_goes_on_and_the_open_judge_learns_only_from_permissive_d
 ):
     taught, fit_quality = [], fitting.fit_quality
     monkeypatch.setattr(fitting, "fit_quality", lambda sets: taught.append(sets) or fit_quality(sets, steps=10))
-    monkeypatch.setattr("dialogentail.train.coherence.spoilers._WRITTEN_COPIES", 1)
+    monkeypatch.setattr("training.coherence.spoilers._WRITTEN_COPIES", 1)
     monkeypatch.setattr(recipe, "Ensemble", None)
 
     def build(seed=0):

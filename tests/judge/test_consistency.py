@@ -8,8 +8,8 @@ from dialogentail.metrics.base import MetricOptions
 from dialogentail.metrics.consistency import own_turns
 from dialogentail.models.consistency.folder import SHIPPED
 from dialogentail.models.contradiction import statements
-from dialogentail.scoring.scorer import Scorer
-from dialogentail.train.consistency.cases import chat
+from dialogentail.scores.scorer import Scorer
+from training.consistency.cases import chat
 
 CHAT = [
     "Do you have any pets?",

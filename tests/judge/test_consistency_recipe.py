@@ -11,12 +11,12 @@ from dialogentail.errors import InputError
 from dialogentail.models.consistency.checker import Checker, load_base
 from dialogentail.models.consistency.folder import SHIPPED, ConsistencyFolder
 from dialogentail.models.judge.differences import save_differences
-from dialogentail.train.consistency import recipe
-from dialogentail.train.consistency.cases import Case, chat, training_examples
-from dialogentail.train.consistency.chats import lengthened, read_chat, written_chats
-from dialogentail.train.consistency.persona import Statement, borrowed_turns
-from dialogentail.train.consistency.recipe import Settings, Workspace, tune
-from dialogentail.train.consistency.tasks import (
+from training.consistency import recipe
+from training.consistency.cases import Case, chat, training_examples
+from training.consistency.chats import lengthened, read_chat, written_chats
+from training.consistency.persona import Statement, borrowed_turns
+from training.consistency.recipe import Settings, Workspace, tune
+from training.consistency.tasks import (
     Mention,
     TaskDialogue,
     ignored_changes,
@@ -24,7 +24,7 @@ from dialogentail.train.consistency.tasks import (
     swapped_replies,
     true_replies,
 )
-from dialogentail.train.consistency.written import Writer
+from training.consistency.written import Writer
 
 BEFORE = ["Hello.", "The weather is nice. I like cats.", "Really?"]
 SAME = Case("pets", chat([*BEFORE, "Yes. I like cats."]))

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from dialogentail.dialogue import Example, Turn
 from dialogentail.models.consistency.sentences import MAX_CHARACTERS, earlier_sentences, sentences_as_written
 from dialogentail.models.consistency.windows import Mark, WindowMaker
-from dialogentail.train.consistency.cases import chat
 from tests.tiny_models import tiny_tokenizer
+from training.consistency.cases import chat
 
 TOKENIZER = tiny_tokenizer().backend_tokenizer
 FILLER = ["The weather is very good today.", "Yes, it is really great."] * 9

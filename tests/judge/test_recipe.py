@@ -17,9 +17,9 @@ from dialogentail.datasets.rated import FIT_SETS, REPORT_SETS, load_rated
 from dialogentail.dialogue import Dialogue
 from dialogentail.models.judge.ensemble import Ensemble
 from dialogentail.models.judge.folder import Base, JudgeFolder
-from dialogentail.train.judge import recipe
 from dialogentail.train.judge.data import Sources, rated_examples
-from dialogentail.train.judge.recipe import Workspace
+from training.judge import recipe
+from training.judge.recipe import Workspace
 
 SCRIPT = Path(__file__).resolve().parents[2] / "training" / "judge.sh"
 
@@ -79,7 +79,9 @@ def test_a_permissive_build_adopts_nothing_of_another_origin(tmp_path, capsys, f
     (tmp_path / file).write_text(content)
     before = sorted(tmp_path.rglob("*"))
 
-    status = run_command("rebuild_judges", ["--permissive_only", "--output_dir", str(tmp_path)], prog="judge.sh")
+    status = run_command(
+        "training.judge.__main__", ["--permissive_only", "--output_dir", str(tmp_path)], prog="judge.sh"
+    )
 
     assert (status, message in capsys.readouterr().err) == (2, True)
     assert sorted(tmp_path.rglob("*")) == before

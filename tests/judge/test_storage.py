@@ -13,7 +13,7 @@ from dialogentail.metrics import METRICS
 from dialogentail.metrics.base import MetricOptions
 from dialogentail.models.judge.differences import add_differences, differences
 from dialogentail.models.judge.folder import OPEN_JUDGE
-from dialogentail.scoring.scorer import Scorer
+from dialogentail.scores.scorer import Scorer
 
 
 def test_differences_restore_a_tuned_network_to_within_their_rounding():

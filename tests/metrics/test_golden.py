@@ -39,3 +39,25 @@ def test_similarity_with_the_last_turn_agrees_with_people_on_grade_convai2(score
     rows = score("semantic_similarity", *((example.turns[-1:], example.response) for example in examples))
     agreement = spearmanr([row["semantic_similarity"] for row in rows], [example.rating for example in examples])
     assert agreement.statistic == pytest.approx(0.49, abs=0.02)
+
+
+PETS = [*HISTORY, "Nice. Tell me more about them."]
+JUDGED = [
+    (PETS, "Both dogs are beagles, and they love the park."),
+    (PETS, "I have never had any pets."),
+    (PETS, "The train to Paris leaves at noon."),
+    (PETS, "They bark. They bark. They bark. They bark. They bark."),
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected", "reasons"),
+    [
+        ("coherence_open", [0.77309, 0.73546, 0.35407, 0.15862], [None, None, "off_topic", "loop"]),
+        ("consistency", [0.99947, 0.04886, 0.99889, 0.99993], [None, "contradiction", None, None]),
+    ],
+)
+def test_a_judge_keeps_its_numbers_until_its_revision_is_raised(score, name, expected, reasons):
+    rows = score(name, *JUDGED)
+    assert [row[name] for row in rows] == pytest.approx(expected, abs=1e-4)
+    assert [row[f"{name}_reason"] for row in rows] == reasons

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import cache_dir
-from dialogentail.formats.vectors import read_vectors
+from dialogentail.io.files import cache_dir
+from dialogentail.io.vectors import read_vectors
 from dialogentail.models import word_vectors
 from dialogentail.models.word_vectors import vectors_in_file
 

@@ -8,8 +8,8 @@ from itertools import groupby
 import pytest
 
 from dialogentail import SwagReader
-from dialogentail.formats.nli import read_nli_pairs
-from dialogentail.synthesis.inferconvai import DULL_REPLIES
+from dialogentail.logs.nli import read_nli_pairs
+from dialogentail.paper.inferconvai import DULL_REPLIES
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from dialogentail import ConvAIReader, SwagReader
 from dialogentail.errors import InputError
-from dialogentail.formats.corpora import read_dialogues
-from dialogentail.formats.examples import ReadOptions
+from dialogentail.logs.dialogues import read_dialogues
+from dialogentail.logs.reading import ReadOptions
 
 TURNS = [("hi, you", "hello", "all well?"), ("bye", "see you")]
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from dialogentail.datasets.overlap import turn_key
 from dialogentail.dialogue import Dialogue
-from dialogentail.synthesis.inferconvai import DULL_REPLIES, Recipe, Style, synthesize_pairs
+from dialogentail.paper.inferconvai import DULL_REPLIES, Recipe, Style, synthesize_pairs
 
 EVERYTHING = Recipe(prob_dull_samples=1, prob_broken_samples=1, n_dull_samples=len(DULL_REPLIES))
 

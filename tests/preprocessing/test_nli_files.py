@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from dialogentail.dialogue import LABELS, NliPair
 from dialogentail.errors import InputError
-from dialogentail.formats.nli import read_nli_pairs, write_nli_pairs
+from dialogentail.logs.nli import read_nli_pairs, write_nli_pairs
 
 TEXT = st.text(st.characters(codec="utf-8") | st.sampled_from('"\t\n\r\\'), max_size=12)
 

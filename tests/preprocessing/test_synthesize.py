@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from dialogentail.dialogue import LABELS
-from dialogentail.formats.nli import read_nli_pairs
+from dialogentail.logs.nli import read_nli_pairs
 
 HEADER = (
     "index promptID pairID genre sentence1_binary_parse sentence2_binary_parse sentence1_parse sentence2_parse "

@@ -37,7 +37,7 @@ COMMAND_LINES = [
     *(f"dialogentail {command}" for command in COMMANDS),
     *(f"dialogentail {command}" for command in ("data list", "data download", "tac read", "tac run", "tac config")),
     "dialogentail.huggingface",
-    "dialogentail.cli.rebuild_judges",
+    "training.judge",
     *(f"dialogentail.preprocessing.{name}" for name in ("convai_to_nli", "dnli", "responses_to_nli", "swag_to_dialog")),
 ]
 PUBLIC_MODULES = [

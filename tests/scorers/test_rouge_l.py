@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dialogentail.dialogue import Example
-from dialogentail.formats.examples import example_from_record
+from dialogentail.logs.reading import example_from_record
 from dialogentail.metrics import METRICS, create_metric
 from dialogentail.metrics.base import MetricOptions
 

@@ -1,7 +1,7 @@
 import pytest
 
 from dialogentail.errors import InputError
-from dialogentail.formats.xml_files import read_xml, required_attribute
+from dialogentail.io.xml_files import read_xml, required_attribute
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

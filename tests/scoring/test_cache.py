@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from dialogentail.metrics.length import Length
-from dialogentail.scoring.cache import cache_path
+from dialogentail.scores.cache import cache_path
 
 ROW = {"history": [{"role": "user", "content": "hi"}], "response": "a b", "reference": "r", "persona": ["p"]}
 

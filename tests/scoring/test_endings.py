@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from dialogentail.formats.files import atomic_path, write_text
+from dialogentail.io.files import atomic_path, write_text
 from dialogentail.metrics.length import Length
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes and limits")
@@ -76,7 +76,7 @@ def test_a_file_that_outgrows_its_room_is_named_and_leaves_nothing(cli, tmp_path
 
 def test_the_next_write_removes_a_killed_runs_folder_but_not_a_live_ones(tmp_path):
     program = (
-        "import sys\nfrom dialogentail.formats.files import atomic_path\n"
+        "import sys\nfrom dialogentail.io.files import atomic_path\n"
         "with atomic_path(sys.argv[1]) as scratch:\n scratch.touch(); print(flush=True); input()"
     )
     (tmp_path / ".notes.partial").mkdir()

@@ -2,7 +2,7 @@ import pytest
 
 from dialogentail.dialogue import Example, Turn
 from dialogentail.metrics import METRICS
-from dialogentail.scoring.table import _records
+from dialogentail.scores.table import _records
 
 
 def chat(*replies, **fields):

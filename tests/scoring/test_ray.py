@@ -15,8 +15,8 @@ ray = pytest.importorskip("ray", reason="needs the [ray] extra")
 
 from dialogentail import InputError, score_batch  # noqa: E402
 from dialogentail.metrics.length import Length  # noqa: E402
-from dialogentail.scoring import LOCAL_RAY, ray_workers  # noqa: E402
-from dialogentail.scoring.ray_cluster import ray_cluster  # noqa: E402
+from dialogentail.scores import LOCAL_RAY, ray_workers  # noqa: E402
+from dialogentail.scores.ray_cluster import ray_cluster  # noqa: E402
 
 RESPONSES = [
     " ".join(["good", "day", "my", "cat", "no"][: index % 6] + [str(index)] * (index % 3)) for index in range(40)

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dialogentail import InputError, read_scores
-from dialogentail.formats.score_files import write_records, write_scores
-from dialogentail.formats.score_files.cells import from_spreadsheet, to_spreadsheet
+from dialogentail.io.score_cells import from_spreadsheet, to_spreadsheet
+from dialogentail.scores.files import write_records, write_scores
 
 SIGNATURES = {"m": "m|model:x|dialogentail:1"}
 SUFFIXES = [".jsonl", ".json", ".csv", ".tsv", ".parquet", ".jsonl.gz", ".CSV.gz"]

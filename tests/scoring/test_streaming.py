@@ -11,8 +11,8 @@ from dialogentail.metrics import METRICS
 from dialogentail.metrics.base import MetricOptions
 from dialogentail.metrics.bleu import Bleu
 from dialogentail.metrics.length import Length
-from dialogentail.scoring.scorer import Scorer
-from dialogentail.scoring.table import ScoreTable
+from dialogentail.scores.scorer import Scorer
+from dialogentail.scores.table import ScoreTable
 
 EXAMPLE = Example((Turn("hi"),), "a b", id="x", system="s")
 

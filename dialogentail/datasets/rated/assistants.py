@@ -13,8 +13,8 @@ from typing import Any
 from dialogentail.datasets.manifest import remote_files
 from dialogentail.datasets.rated.source import RatedSource, alternating_turns, bot_turns
 from dialogentail.dialogue import Example, Turn
-from dialogentail.formats.files import open_text
-from dialogentail.formats.json_files import read_json, read_json_lines
+from dialogentail.io.files import open_text
+from dialogentail.io.json_files import read_json, read_json_lines
 
 
 def _exchange(user: str, bot: str) -> tuple[Turn, Turn]:

@@ -10,8 +10,8 @@ from pathlib import Path
 from dialogentail.datasets.manifest import remote_files
 from dialogentail.datasets.rated.source import RatedSource, Scale, bot_turns
 from dialogentail.dialogue import Example, Turn
-from dialogentail.formats.files import open_text, read_lines
-from dialogentail.formats.json_files import read_json
+from dialogentail.io.files import open_text, read_lines
+from dialogentail.io.json_files import read_json
 
 _TERMS = "not checked"
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from dialogentail.datasets.manifest import remote_files
 from dialogentail.datasets.rated.source import RatedSource, alternating_turns
 from dialogentail.dialogue import Example, Turn
-from dialogentail.formats.json_files import read_json_lines
+from dialogentail.io.json_files import read_json_lines
 
 
 def read_decode(path: Path) -> Iterator[Example]:

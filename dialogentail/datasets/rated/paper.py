@@ -9,8 +9,8 @@ from dialogentail.datasets.download import Check, fetch
 from dialogentail.datasets.manifest import TOOLKIT_BUCKET, remote_files
 from dialogentail.datasets.rated.source import RatedSource, alternating_turns
 from dialogentail.dialogue import Example
-from dialogentail.formats.judgments import join_judgments, read_judgments
-from dialogentail.formats.response_file import read_response_file, sample_examples
+from dialogentail.logs.judgments import join_judgments, read_judgments
+from dialogentail.logs.response_file import read_response_file, sample_examples
 
 
 def paper_files(corpus: str) -> tuple[str, str]:

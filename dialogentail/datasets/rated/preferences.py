@@ -14,7 +14,7 @@ from typing import Any
 from dialogentail.datasets.manifest import remote_files
 from dialogentail.datasets.rated.source import RatedSource, Scale, alternating_turns
 from dialogentail.dialogue import Example, Turn
-from dialogentail.formats.json_files import read_json, read_json_lines
+from dialogentail.io.json_files import read_json, read_json_lines
 
 _PREFERENCE: dict[str, Scale] = {"preference": (0, 1)}
 

@@ -10,17 +10,17 @@ from dialogentail.datasets.rated import RatedSet
 from dialogentail.datasets.sources import examples_to_score, load_rated_sources
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
-from dialogentail.formats.files import StrPath
-from dialogentail.formats.in_memory import Source
-from dialogentail.formats.score_files.cells import Record
+from dialogentail.io.files import StrPath
+from dialogentail.io.score_cells import Record
 from dialogentail.jobs import JobSettings
 from dialogentail.jobs.benchmark.outside import scores_in_file, scores_in_rows
 from dialogentail.jobs.benchmark.results import Analysis, Benchmark, has_systems, measure
 from dialogentail.jobs.benchmark.wording import tables
+from dialogentail.logs.in_memory import Input
 from dialogentail.metrics import METRICS, MetricSpec, choose_metrics, column_spec, warn_if_fitted
 from dialogentail.report.json_text import to_plain
 from dialogentail.report.tables import Table
-from dialogentail.scoring.table import ScoreTable
+from dialogentail.scores.table import ScoreTable
 from dialogentail.stats import CORRELATIONS
 from dialogentail.stats.bootstrap import Floats
 
@@ -39,8 +39,8 @@ class BenchmarkSettings(JobSettings):
     `correlation` is Spearman's unless given. A reply is bad, for the threshold, if it is rated `bad_at` or lower.
     """
 
-    sets: Sequence[Source] = ()
-    scores_file: Source | None = None
+    sets: Sequence[Input] = ()
+    scores_file: Input | None = None
     score_columns: Sequence[str] = ()
     aspect: str | None = None
     correlation: str | None = None

@@ -8,10 +8,10 @@ import numpy as np
 
 from dialogentail.datasets.rated import RATED_SETS, RatedSet
 from dialogentail.errors import InputError, located
-from dialogentail.formats.columns import plain_name
-from dialogentail.formats.files import display_name
-from dialogentail.formats.in_memory import Source, open_source
-from dialogentail.formats.values import Notation, as_id, as_name, as_ratings
+from dialogentail.io.files import display_name
+from dialogentail.logs.columns import plain_name
+from dialogentail.logs.in_memory import Input, open_source
+from dialogentail.logs.values import Notation, as_id, as_name, as_ratings
 from dialogentail.stats.bootstrap import Floats
 
 _KEYS = ("set", "id")
@@ -28,7 +28,7 @@ def scores_in_rows(data: RatedSet, columns: Sequence[str]) -> dict[str, Floats]:
         return {c: np.array([_number(e.extra.get(c), c, notation) for e in data.examples]) for c in columns}
 
 
-def scores_in_file(path: Source, columns: Sequence[str], sets: Sequence[RatedSet]) -> list[dict[str, Floats]]:
+def scores_in_file(path: Input, columns: Sequence[str], sets: Sequence[RatedSet]) -> list[dict[str, Floats]]:
     """For each set, `columns` (by default the only one) joined to its rows by set and id. Other sets are ignored."""
     name = display_name(str(path))
     records, notation = _read(path)
@@ -56,7 +56,7 @@ def scores_in_file(path: Source, columns: Sequence[str], sets: Sequence[RatedSet
     return [dict(zip(columns, _in_order(found, data, ignored, name).T, strict=True)) for data in sets]
 
 
-def _read(path: Source) -> tuple[list[tuple[int, dict[str, Any]]], Notation]:
+def _read(path: Input) -> tuple[list[tuple[int, dict[str, Any]]], Notation]:
     name, rows = display_name(str(path)), []
     with open_source(path, _is_header) as records:
         for line, item in records.items:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from dialogentail.datasets.rated import GROUPS, PUBLISHED, RATED_SETS, RatedSet
 from dialogentail.metrics import MetricSpec
-from dialogentail.scoring.table import ScoreTable
+from dialogentail.scores.table import ScoreTable
 from dialogentail.stats import weighted
 from dialogentail.stats.bootstrap import (
     Floats,

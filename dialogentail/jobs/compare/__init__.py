@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from dialogentail.errors import InputError
-from dialogentail.formats.in_memory import Source
 from dialogentail.jobs.compare.gates import count_stopped, coverage_gate, regression_gates
 from dialogentail.jobs.compare.results import Comparison, measure
 from dialogentail.jobs.compare.sources import load_tables
 from dialogentail.jobs.compare.systems import Systems, split_systems
 from dialogentail.jobs.compare.wording import FEW_SYSTEMS, drop_tables, score_tables, verdict
 from dialogentail.jobs.gates import Gate, GatedResult, GateSettings
+from dialogentail.logs.in_memory import Input
 from dialogentail.report.breakdowns import count_tables, worst_replies
 from dialogentail.report.json_text import to_plain
 from dialogentail.report.tables import Table, signature_lines
-from dialogentail.scoring.breakdowns import Breakdowns
+from dialogentail.scores.breakdowns import Breakdowns
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ FORMAT_VERSION = 1
 class CompareSettings(GateSettings):
     """Each of `sources` holds scores, or anything that can be scored. `min_drop` is for all metrics, or for each."""
 
-    sources: Sequence[Source]
+    sources: Sequence[Input]
     names: Sequence[str] = ()  # one for each source, in place of what it calls its system
     baseline: str | None = None
     fail_on_regression: bool = False

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from dialogentail.formats.messages import USER, fingerprint
-from dialogentail.formats.score_files.cells import UNANSWERED_TURN, Record
-from dialogentail.formats.score_files.unanswered import turn_number
+from dialogentail.io.score_cells import UNANSWERED_TURN, Record
 from dialogentail.jobs.compare.results import Comparison, Pair
 from dialogentail.jobs.compare.systems import Systems
 from dialogentail.jobs.gates import Gate, outcome
+from dialogentail.logs.messages import USER, fingerprint
+from dialogentail.logs.unanswered import turn_number
 from dialogentail.report.wording import format_count, format_score
-from dialogentail.scoring.breakdowns import Breakdowns, is_empty, only_greeted
-from dialogentail.scoring.table import row_example, row_history
+from dialogentail.scores.breakdowns import Breakdowns, is_empty, only_greeted
+from dialogentail.scores.table import row_example, row_history
 
 _LEAST_COVERAGE = 0.5
 

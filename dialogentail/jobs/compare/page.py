@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
-from dialogentail.formats.files import StrPath
+from dialogentail.io.files import StrPath
 from dialogentail.jobs.compare.results import Comparison
 from dialogentail.jobs.compare.systems import Systems
 from dialogentail.jobs.compare.wording import drop_tables, score_tables

@@ -7,12 +7,12 @@ from typing import Literal
 
 import numpy as np
 
-from dialogentail.formats.score_files.cells import Record
-from dialogentail.formats.score_files.unanswered import turn_number
+from dialogentail.io.score_cells import Record
 from dialogentail.jobs.compare.systems import Systems
+from dialogentail.logs.unanswered import turn_number
 from dialogentail.metrics import MetricSpec
-from dialogentail.scoring.breakdowns import findings
-from dialogentail.scoring.table import last_turn, row_history
+from dialogentail.scores.breakdowns import findings
+from dialogentail.scores.table import last_turn, row_history
 from dialogentail.stats.bootstrap import Interval, Mean, mean_with_interval
 from dialogentail.stats.paired import Sample, conversation_gaps, difference, holm, tie_margin
 

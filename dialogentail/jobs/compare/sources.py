@@ -7,20 +7,21 @@ from pathlib import Path
 
 from dialogentail.datasets.sources import options_by_source, stream_source
 from dialogentail.errors import InputError, located
-from dialogentail.formats.examples import ReadOptions, Tally
-from dialogentail.formats.files import display_name
-from dialogentail.formats.in_memory import InMemory, Source
-from dialogentail.formats.score_files.cells import FORMAT_COLUMN, SIGNATURE_SUFFIX, revision_in, without_version
-from dialogentail.formats.score_files.reading import first_record
-from dialogentail.formats.values import as_name
+from dialogentail.io.files import display_name
+from dialogentail.io.score_cells import FORMAT_COLUMN, SIGNATURE_SUFFIX, without_version
 from dialogentail.jobs.gates import GateSettings
+from dialogentail.logs.fields import Tally
+from dialogentail.logs.in_memory import InMemory, Input
+from dialogentail.logs.reading import ReadOptions
+from dialogentail.logs.values import as_name
 from dialogentail.metrics import METRICS, MetricSpec, choose_metrics, column_spec
-from dialogentail.scoring.table import ScoreTable
+from dialogentail.scores.files.reading import first_record
+from dialogentail.scores.table import ScoreTable
 
 logger = logging.getLogger(__name__)
 
 
-def load_tables(given: Sequence[Source], names: Sequence[str], settings: GateSettings) -> dict[str, ScoreTable]:
+def load_tables(given: Sequence[Input], names: Sequence[str], settings: GateSettings) -> dict[str, ScoreTable]:
     """The tables have the same metrics, scored alike: by default, those that all stored scores have."""
     sources = names or list(map(str, given))
     origins = dict(zip(sources, given, strict=True))
@@ -38,18 +39,16 @@ def load_tables(given: Sequence[Source], names: Sequence[str], settings: GateSet
 
     unscored = [source for source in sources if source not in stored]
     signed = {metric for each in signatures.values() for metric in each}
-    if unscored and (theirs := [spec.name for spec in specs if spec.name in signed and not spec.builders]):
+    if unscored and (theirs := [spec.name for spec in specs if spec.name in signed and not spec.builder]):
         cause = f"cannot be scored for {theirs[0]}, which the stored scores have but is not one of our metrics"
         remedy = "Give the function in --metrics, as module:function, or name only other metrics there"
         raise InputError(cause, remedy=remedy, path=display_name(unscored[0]))
 
     # Even with nothing to score, a model or function that the user names must be the one that gave the stored scores.
     ours = [
-        spec
-        for spec in specs
-        if spec.builders and (unscored or not spec.cached or spec.is_implied_by(settings.options))
+        spec for spec in specs if spec.builder and (unscored or not spec.cached or spec.is_implied_by(settings.options))
     ]
-    scorer = settings.scorer(_at_stored_revision(spec, tables) for spec in ours)
+    scorer = settings.scorer(ours)
     _check_signatures(signatures | {"this run": scorer.signatures}, ours)
     readings = options_by_source([origins[source] for source in unscored], settings.reading)
     streams = {source: stream_source(origins[source], readings[origins[source]]) for source in unscored}
@@ -67,7 +66,7 @@ def shared_judges(tables: Sequence[ScoreTable]) -> list[str]:
     return [judge for judge in tables[0].judges if all(judge in table.judges for table in tables)]
 
 
-def _holds_scores(source: Source, metrics: Sequence[str], options: ReadOptions) -> bool:
+def _holds_scores(source: Input, metrics: Sequence[str], options: ReadOptions) -> bool:
     if isinstance(source, InMemory):
         if source.signatures:
             return True
@@ -112,15 +111,6 @@ def _shared_metrics(tables: Mapping[str, ScoreTable]) -> list[str]:
         return shared
     holdings = "; ".join(f"{display_name(source)} has {', '.join(names) or 'none'}" for source, names in found.items())
     raise InputError(f"no metric is in every file ({holdings})", remedy="Score them with the same --metrics")
-
-
-def _at_stored_revision(spec: MetricSpec, stored: Mapping[str, ScoreTable]) -> MetricSpec:
-    signature = next((table.signatures.get(spec.name) for table in stored.values()), None)
-    if signature is None or (revision := revision_in(signature)) == spec.revision:
-        return spec
-    earlier = spec.at_revision(revision)
-    logger.info("The stored scores are of revision %s of %s, so this run uses that one.", revision, spec.name)
-    return earlier
 
 
 def _check_signatures(by_source: Mapping[str, Mapping[str, str]], specs: Sequence[MetricSpec]) -> None:

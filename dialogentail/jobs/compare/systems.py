@@ -6,11 +6,11 @@ from itertools import chain
 from pathlib import Path
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import display_name
-from dialogentail.formats.score_files.cells import NEVER_REPLIED, Record
-from dialogentail.formats.score_files.unanswered import never_replied
+from dialogentail.io.files import display_name
+from dialogentail.io.score_cells import NEVER_REPLIED, Record
 from dialogentail.jobs.compare.sources import shared_judges
-from dialogentail.scoring.table import ScoreTable
+from dialogentail.logs.unanswered import never_replied
+from dialogentail.scores.table import ScoreTable
 
 MAX_SYSTEMS = 50
 

@@ -7,7 +7,7 @@ from dialogentail.jobs.compare.results import Comparison, Pair
 from dialogentail.jobs.gates import Gate
 from dialogentail.report.tables import Table
 from dialogentail.report.wording import excerpt, format_count, format_p, format_score, listed_briefly, shorten
-from dialogentail.scoring.breakdowns import quote_spans
+from dialogentail.scores.breakdowns import quote_spans
 from dialogentail.stats.bootstrap import Interval
 
 FEW_SYSTEMS = 4

@@ -14,20 +14,20 @@ from dialogentail.datasets.rated import RatedSet
 from dialogentail.datasets.sources import examples_to_score, load_source
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
-from dialogentail.formats.files import StrPath, write_text
-from dialogentail.formats.in_memory import Source
+from dialogentail.io.files import StrPath, write_text
 from dialogentail.jobs import JobSettings
 from dialogentail.jobs.evaluate.figures import KINDS, KINDS_WITHOUT_RATINGS, Gallery, Plot
 from dialogentail.jobs.evaluate.results import Analysis, Results, Scores, analyse, check_ratings
 from dialogentail.jobs.evaluate.wording import heading, tables, verdict
+from dialogentail.logs.in_memory import Input
 from dialogentail.metrics import EVALUATED_METRICS, choose_metrics, warn_if_fitted
 from dialogentail.report.html import Page
 from dialogentail.report.json_text import format_json, to_plain
 from dialogentail.report.style import save_figure
 from dialogentail.report.tables import Table
 from dialogentail.report.wording import format_count
-from dialogentail.scoring.scorer import Scorer
-from dialogentail.scoring.table import ScoreTable
+from dialogentail.scores.scorer import Scorer
+from dialogentail.scores.table import ScoreTable
 from dialogentail.stats.labels import PAPER_CUTS, Pair
 
 logger = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ class EvaluateSettings(JobSettings):
     With no `folder`, only the report is written.
     """
 
-    responses: Source | None = None
+    responses: Input | None = None
     judgments: StrPath | None = None
     model_labelled: bool = False
     rating_cuts: Pair = PAPER_CUTS

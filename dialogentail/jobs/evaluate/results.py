@@ -12,7 +12,7 @@ from dialogentail.datasets.rated import RatedSet
 from dialogentail.dialogue import LABELS, Label
 from dialogentail.errors import InputError
 from dialogentail.metrics import MetricSpec
-from dialogentail.scoring.table import ScoreTable
+from dialogentail.scores.table import ScoreTable
 from dialogentail.stats.bootstrap import Floats, Mean, Undefined, mean_with_interval
 from dialogentail.stats.correlation import Correlation, WilliamsTest, correlate, correlate_systems, williams_test
 from dialogentail.stats.labels import (

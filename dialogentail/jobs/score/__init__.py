@@ -10,19 +10,19 @@ from typing import Any
 from dialogentail.datasets.sources import stream_source
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
-from dialogentail.formats.files import StrPath, display_name
-from dialogentail.formats.in_memory import InMemory, Source
-from dialogentail.formats.parallel import read_parallel
+from dialogentail.io.files import StrPath, display_name
 from dialogentail.jobs.gates import Gate, GatedResult, GateSettings, outcome
 from dialogentail.jobs.score.printing import means_table
+from dialogentail.logs.in_memory import InMemory, Input
+from dialogentail.logs.parallel import read_parallel
 from dialogentail.metrics import MetricSpec, choose_metrics
 from dialogentail.report.breakdowns import count_tables, worst_replies
 from dialogentail.report.tables import Table, signature_lines
 from dialogentail.report.wording import UNNAMED, format_count, format_score
-from dialogentail.scoring.breakdowns import Breakdowns, ReplyCounts
-from dialogentail.scoring.scorer import Scorer, Workers
-from dialogentail.scoring.summary import Summary, Tally
-from dialogentail.scoring.table import ScoreTable
+from dialogentail.scores.breakdowns import Breakdowns, ReplyCounts
+from dialogentail.scores.scorer import Scorer, Workers
+from dialogentail.scores.summary import Summary, Tally
+from dialogentail.scores.table import ScoreTable
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class ScoreSettings(GateSettings):
     With `keep_rows` the result's table holds the rows, and memory is no longer flat.
     """
 
-    source: Source | ParallelFiles
+    source: Input | ParallelFiles
     keep_rows: bool = False
     output: StrPath | None = None
     history_turns: int | None = None
@@ -165,7 +165,7 @@ def check_minimum(spec: MetricSpec, minimum: float) -> None:
         logger.warning("%s is never above %g, so a minimum of %g cannot be met.", spec.name, spec.range[1], minimum)
 
 
-def _files(source: Source | ParallelFiles) -> list[StrPath]:
+def _files(source: Input | ParallelFiles) -> list[StrPath]:
     if isinstance(source, ParallelFiles):
         return [path for path in (source.responses, source.contexts, *source.references) if path]
     return [] if isinstance(source, InMemory) else [source]
@@ -181,6 +181,6 @@ def _examples(settings: ScoreSettings) -> Iterable[Example]:
 def _workers(settings: ScoreSettings, scorer: Scorer) -> Workers | None:
     if not settings.ray:
         return None
-    from dialogentail.scoring.ray_workers import RayWorkers
+    from dialogentail.scores.ray_workers import RayWorkers
 
     return RayWorkers(settings.ray, scorer, settings.ray_workers)

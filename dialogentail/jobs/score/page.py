@@ -7,16 +7,16 @@ from zlib import crc32
 
 import numpy as np
 
-from dialogentail.formats.files import StrPath
-from dialogentail.formats.score_files.cells import Record
+from dialogentail.io.files import StrPath
+from dialogentail.io.score_cells import Record
 from dialogentail.jobs.gates import GatedResult
 from dialogentail.report.breakdowns import count_tables
 from dialogentail.report.html import Page
 from dialogentail.report.plots import distribution_figure
 from dialogentail.report.tables import Table
 from dialogentail.report.wording import UNNAMED, format_interval, listed
-from dialogentail.scoring.summary import Summary
-from dialogentail.scoring.table import ScoreTable
+from dialogentail.scores.summary import Summary
+from dialogentail.scores.table import ScoreTable
 from dialogentail.stats.bootstrap import Mean, mean_with_interval
 
 

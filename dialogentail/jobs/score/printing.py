@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import IO, TextIO
 
-from dialogentail.formats.score_files.cells import marks, to_json
+from dialogentail.io.score_cells import marks, to_json
 from dialogentail.report.tables import Table, format_table
 from dialogentail.report.wording import UNNAMED, shorten
-from dialogentail.scoring.summary import Summary
-from dialogentail.scoring.table import ScoreTable
+from dialogentail.scores.summary import Summary
+from dialogentail.scores.table import ScoreTable
 
 _ROWS_PER_HEADER = 500
 

@@ -20,9 +20,9 @@ from dialogentail.datasets.manifest import MANIFEST
 from dialogentail.datasets.published import ELMO_OPTIONS, ELMO_WEIGHTS, INFERCONVAI, elmo_folder, inferconvai
 from dialogentail.dialogue import LABELS
 from dialogentail.errors import InputError, newer_format
-from dialogentail.formats.archive import unpacked
-from dialogentail.formats.files import StrPath, atomic_path
-from dialogentail.formats.json_files import read_json
+from dialogentail.io.archive import unpacked
+from dialogentail.io.files import StrPath, atomic_path
+from dialogentail.io.json_files import read_json
 from dialogentail.models.allennlp.config import ArchivedConfig, ElmoOptions, EsimConfig, parse, read_elmo_options
 from dialogentail.models.fingerprint import fingerprint, identify
 from dialogentail.version import __version__

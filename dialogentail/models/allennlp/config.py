@@ -17,8 +17,8 @@ from pydantic import (
 
 from dialogentail.dialogue import LABELS
 from dialogentail.errors import InputError
-from dialogentail.formats.files import StrPath
-from dialogentail.formats.json_files import read_json
+from dialogentail.io.files import StrPath
+from dialogentail.io.json_files import read_json
 
 Size = Annotated[int, Field(gt=0, le=1 << 24)]
 Depth = Annotated[int, Field(gt=0, le=64)]

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_sequence
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import StrPath
+from dialogentail.io.files import StrPath
 from dialogentail.models.allennlp.config import ElmoOptions, LstmOptions, read_elmo_options
 from dialogentail.models.device import pick_device
 

@@ -16,7 +16,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from dialogentail.dialogue import LABELS
 from dialogentail.errors import InputError
-from dialogentail.formats.files import StrPath, atomic_path
+from dialogentail.io.files import StrPath, atomic_path
 from dialogentail.models.allennlp.archive import UNKNOWN, WEIGHTS_FILE, Vocabulary, open_archive
 from dialogentail.models.allennlp.config import (
     Activation,

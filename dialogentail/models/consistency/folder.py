@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Self
 
 from dialogentail.errors import InputError, newer_format
-from dialogentail.formats.files import StrPath, write_text
-from dialogentail.formats.json_files import read_json
+from dialogentail.io.files import StrPath, write_text
+from dialogentail.io.json_files import read_json
 from dialogentail.models.fingerprint import fingerprint
 
 FORMAT_VERSION = 1

@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from dialogentail.dialogue import LABELS
-from dialogentail.formats.json_files import read_json
+from dialogentail.io.json_files import read_json
 from dialogentail.models.consistency.windows import Mark
 from dialogentail.models.transformer.backbone import Weights
 

@@ -16,7 +16,7 @@ import torch
 from safetensors.torch import save
 from torch import nn
 
-from dialogentail.formats.files import atomic_path
+from dialogentail.io.files import atomic_path
 
 Tensors = dict[str, torch.Tensor]
 

@@ -6,17 +6,16 @@ from pathlib import Path
 from typing import Self
 
 from dialogentail.errors import InputError, newer_format
-from dialogentail.formats.files import StrPath, write_text
-from dialogentail.formats.json_files import read_json
+from dialogentail.io.files import StrPath, write_text
+from dialogentail.io.json_files import read_json
 from dialogentail.models.fingerprint import identify
 
 FORMAT_VERSION = 2
 DESCRIPTION = "judge.json"
 
-# A folder's name is part of its signature, so the first judge keeps the name that the metric then had.
 _SHIPPED = Path(__file__).parent / "weights"
-SMALL_JUDGE, LARGE_JUDGE = _SHIPPED / "coherence", _SHIPPED / "coherence_large"
-JUDGE, OPEN_JUDGE = _SHIPPED / "coherence_v2", _SHIPPED / "coherence_open"
+SMALL_JUDGE, LARGE_JUDGE = _SHIPPED / "coherence_v1", _SHIPPED / "coherence_large"
+JUDGE, OPEN_JUDGE = _SHIPPED / "coherence", _SHIPPED / "coherence_open"
 
 _REMEDY = "Name a folder that `dialogentail train judge` or a script in training/ wrote"
 

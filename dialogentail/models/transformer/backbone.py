@@ -13,7 +13,7 @@ from tokenizers import Tokenizer
 from torch import nn
 
 from dialogentail.errors import InputError
-from dialogentail.formats.json_files import read_json
+from dialogentail.io.json_files import read_json
 from dialogentail.models.defaults import default_model
 from dialogentail.models.transformer.checkpoint import Checkpoint
 from dialogentail.models.transformer.pairs import AnyTokenizer

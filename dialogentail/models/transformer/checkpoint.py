@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import StrPath
-from dialogentail.formats.json_files import read_json
+from dialogentail.io.files import StrPath
+from dialogentail.io.json_files import read_json
 from dialogentail.models.fingerprint import identify
 
 PINNED_REVISIONS = {

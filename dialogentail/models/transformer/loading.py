@@ -13,7 +13,7 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 
 from dialogentail.dialogue import LABELS
 from dialogentail.errors import InputError
-from dialogentail.formats.json_files import read_json
+from dialogentail.io.json_files import read_json
 from dialogentail.models.transformer.checkpoint import CONFIG_NAMES, Checkpoint, find_checkpoint
 
 LABELS_OF_2019 = ("contradiction", "entailment", "neutral")

@@ -10,13 +10,13 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-from dialogentail.formats.files import StrPath, write_text
-from dialogentail.formats.score_files.cells import Record
+from dialogentail.io.files import StrPath, write_text
+from dialogentail.io.score_cells import Record
 from dialogentail.report.html.chats import CHATS_PER_REASON, RANDOM_CHATS, WORST_CHATS, Chat, ChatSample
 from dialogentail.report.style import render
 from dialogentail.report.tables import Table, holds_numbers
 from dialogentail.report.wording import format_cell, printable
-from dialogentail.scoring.table import ScoreTable, row_example
+from dialogentail.scores.table import ScoreTable, row_example
 from dialogentail.version import __version__
 
 logger = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from typing import Any
 from dialogentail.dialogue import Example, Turn
 from dialogentail.metrics import MetricSpec
 from dialogentail.report.html.markdown import as_nodes
-from dialogentail.scoring.breakdowns import Finding, findings, is_empty, quote_spans
+from dialogentail.scores.breakdowns import Finding, findings, is_empty, quote_spans
 
 TURNS_SHOWN = 40
 CHARACTERS_SHOWN = 1500

@@ -9,8 +9,8 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from dialogentail.errors import InputError, located
-from dialogentail.formats.files import StrPath, display_name
-from dialogentail.formats.json_files import read_json
+from dialogentail.io.files import StrPath, display_name
+from dialogentail.io.json_files import read_json
 from dialogentail.scorers.mathqa import intended
 from dialogentail.scorers.mathqa import official as official_rules
 from dialogentail.version import __version__

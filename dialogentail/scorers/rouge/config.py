@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from dialogentail.formats.files import StrPath
-from dialogentail.formats.xml_files import element_error, read_xml, required_attribute
+from dialogentail.io.files import StrPath
+from dialogentail.io.xml_files import element_error, read_xml, required_attribute
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dialogentail.errors import InputError, located
-from dialogentail.formats.files import StrPath, display_name, open_binary, read_whole
+from dialogentail.io.files import StrPath, display_name, open_binary, read_whole
 from dialogentail.scorers.rouge.config import Topic, read_config
 from dialogentail.scorers.rouge.scorer import PLACES, Score, Scorer, Text
 from dialogentail.scorers.rouge.settings import DEFAULT_SETTINGS, Settings

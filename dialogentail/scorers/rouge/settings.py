@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import StrPath
+from dialogentail.io.files import StrPath
 from dialogentail.version import __version__
 
 MAX_N = 100

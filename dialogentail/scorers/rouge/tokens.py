@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import StrPath, open_text
+from dialogentail.io.files import StrPath, open_text
 from dialogentail.scorers.rouge.settings import Settings
 
 logger = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import StrPath, atomic_folder, write_text
+from dialogentail.io.files import StrPath, atomic_folder, write_text
 from dialogentail.scorers import rouge
 from dialogentail.scorers.rouge import config
 from dialogentail.scorers.rouge.scorer import Scorer

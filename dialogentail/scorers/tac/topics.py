@@ -14,8 +14,8 @@ from typing import Any, TypedDict
 from xml.etree.ElementTree import Element
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import StrPath, read_lines
-from dialogentail.formats.xml_files import element_error, read_xml, required_attribute
+from dialogentail.io.files import StrPath, read_lines
+from dialogentail.io.xml_files import element_error, read_xml, required_attribute
 
 _AQUAINT_ID = re.compile(r"(APW|NYT|XIE)([0-9]{4})([0-9]{4})\.[0-9]+")
 _AQUAINT_SUFFIXES = {"APW": "APW_ENG", "NYT": "NYT", "XIE": "XIN_ENG"}

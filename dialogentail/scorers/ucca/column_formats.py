@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import read_lines
+from dialogentail.io.files import read_lines
 from dialogentail.scorers.ucca.graph import TERMINAL, TOKEN_KINDS, Edge, Kind, Node, Passage, check_length
 
 _ID_COMMENT = re.compile(r"#\s*sent_id\s*=\s*(.+)|#(\d+)")

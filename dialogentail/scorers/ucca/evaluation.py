@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import StrPath
+from dialogentail.io.files import StrPath
 from dialogentail.scorers.ucca.graph import Passage
 from dialogentail.scorers.ucca.matching import (
     CATEGORIES,

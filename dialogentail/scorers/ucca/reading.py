@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import StrPath, format_suffix
-from dialogentail.formats.xml_files import element_error, read_xml
+from dialogentail.io.files import StrPath, format_suffix
+from dialogentail.io.xml_files import element_error, read_xml
 from dialogentail.scorers.ucca.column_formats import read_conll, read_sdp
 from dialogentail.scorers.ucca.graph import Passage, check_graph
 from dialogentail.scorers.ucca.xml_formats import from_site_xml, from_standard_xml

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import StrPath, display_name
-from dialogentail.formats.json_files import read_json
+from dialogentail.io.files import StrPath, display_name
+from dialogentail.io.json_files import read_json
 from dialogentail.scorers.ucca.graph import Passage
 
 if TYPE_CHECKING:

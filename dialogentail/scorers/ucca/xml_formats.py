@@ -10,7 +10,7 @@ import re
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
-from dialogentail.formats.xml_files import element_error, required_attribute
+from dialogentail.io.xml_files import element_error, required_attribute
 from dialogentail.scorers.ucca.graph import TERMINAL, TOKEN_KINDS, UNIT_KINDS, Edge, Kind, Node, Passage
 
 logger = logging.getLogger(__name__)

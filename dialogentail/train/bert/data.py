@@ -13,7 +13,7 @@ from transformers import PreTrainedTokenizerBase
 from dialogentail.datasets.published import inferconvai
 from dialogentail.dialogue import LABELS, NliPair
 from dialogentail.errors import InputError
-from dialogentail.formats.nli import read_nli_pairs
+from dialogentail.logs.nli import read_nli_pairs
 from dialogentail.models.transformer.pairs import PairTokenizer
 
 

@@ -11,8 +11,8 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from dialogentail.errors import InputError, newer_format
-from dialogentail.formats.files import write_text
-from dialogentail.formats.json_files import read_json
+from dialogentail.io.files import write_text
+from dialogentail.io.json_files import read_json
 from dialogentail.report.style import canvas, save_figure
 from dialogentail.train.runs import Recipe, ResumableFolder
 

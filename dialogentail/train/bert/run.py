@@ -17,7 +17,7 @@ from transformers import PreTrainedModel
 
 from dialogentail.dialogue import LABELS, NliPair
 from dialogentail.errors import InputError
-from dialogentail.formats.files import write_text
+from dialogentail.io.files import write_text
 from dialogentail.models.device import pick_device
 from dialogentail.models.transformer.checkpoint import Checkpoint, find_checkpoint
 from dialogentail.models.transformer.loading import Pretrained, load_classifier, load_for_fine_tuning

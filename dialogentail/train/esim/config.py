@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from dialogentail.errors import InputError
-from dialogentail.formats.files import open_text
+from dialogentail.io.files import open_text
 from dialogentail.models.allennlp.config import EsimConfig, Harmless, ModelConfig, Section, Size, typed
 
 Seed = Annotated[int, Field(ge=0, lt=1 << 63)]

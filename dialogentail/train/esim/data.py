@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from dialogentail.dialogue import LABELS
 from dialogentail.errors import InputError
-from dialogentail.formats.nli import read_nli_pairs
+from dialogentail.logs.nli import read_nli_pairs
 from dialogentail.models.allennlp.archive import PADDING, UNKNOWN, Vocabulary
 from dialogentail.models.allennlp.config import EmbeddingConfig, read_elmo_options
 from dialogentail.models.allennlp.elmo import MAX_TOKENS, load_bilm

@@ -18,7 +18,7 @@ from tqdm import tqdm
 
 from dialogentail.dialogue import LABELS
 from dialogentail.errors import InputError
-from dialogentail.formats.files import write_text
+from dialogentail.io.files import write_text
 from dialogentail.models.allennlp.archive import ARCHIVE_NAME, CONFIG_FILE
 from dialogentail.models.allennlp.elmo import exact_inference
 from dialogentail.models.allennlp.esim import Esim, save_weights

@@ -10,7 +10,7 @@ import torch
 
 from dialogentail.datasets.published import ELMO_OPTIONS, ELMO_WEIGHTS, vectors_file
 from dialogentail.errors import InputError
-from dialogentail.formats.files import write_text
+from dialogentail.io.files import write_text
 from dialogentail.models.allennlp.archive import CONFIG_FILE, locate, write_archive
 from dialogentail.models.allennlp.config import ElmoConfig, parse
 from dialogentail.models.allennlp.esim import save_weights

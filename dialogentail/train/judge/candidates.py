@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 import torch
 
-from dialogentail.synthesis.inferconvai import DULL_REPLIES
+from dialogentail.paper.inferconvai import DULL_REPLIES
 from dialogentail.text import normalize
 from dialogentail.train.judge.data import Exchange, TrainingExample
 

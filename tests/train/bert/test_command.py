@@ -10,7 +10,7 @@ from transformers import AutoModel, AutoModelForSequenceClassification, pipeline
 
 from dialogentail.datasets.published import INFERCONVAI
 from dialogentail.dialogue import LABELS
-from dialogentail.formats.nli import read_nli_pairs, write_nli_pairs
+from dialogentail.logs.nli import read_nli_pairs, write_nli_pairs
 from dialogentail.models.transformer.checkpoint import find_checkpoint
 from dialogentail.models.transformer.nli import TransformerNli
 from dialogentail.train.classification import classification_figures

@@ -1,1 +1,0 @@
-"""What the 2019 toolkit's module names stand for."""

@@ -1,0 +1,1 @@
+"""Users' logs as examples: the layouts, the one decoder of messages, markup and columns."""

@@ -1,1 +1,0 @@
-"""Turns dialogues into entailment pairs."""

@@ -1,0 +1,1 @@
+"""The recipes of the shipped weights. They run from a checkout, and are no part of the wheel."""

@@ -1,0 +1,1 @@
+"""Builds `coherence_v1` and `coherence_large`."""
