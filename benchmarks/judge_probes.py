@@ -16,7 +16,7 @@ from dialogentail.metrics import create_metric
 from dialogentail.metrics.base import MetricOptions
 from dialogentail.report.tables import format_table
 from dialogentail.text import tokenize
-from dialogentail.train.judge.data import Exchange, Sources, exchanges
+from training.judge.sources import Exchange, Sources, exchanges
 
 Pair = tuple[Sequence[str], str]
 

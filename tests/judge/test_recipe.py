@@ -17,9 +17,9 @@ from dialogentail.datasets.rated import FIT_SETS, REPORT_SETS, load_rated
 from dialogentail.dialogue import Dialogue
 from dialogentail.models.judge.ensemble import Ensemble
 from dialogentail.models.judge.folder import Base, JudgeFolder
-from dialogentail.train.judge.data import Sources, rated_examples
 from training.judge import recipe
 from training.judge.recipe import Workspace
+from training.judge.sources import Sources, rated_examples
 
 SCRIPT = Path(__file__).resolve().parents[2] / "training" / "judge.sh"
 

@@ -3,14 +3,15 @@
 Both trainers only report on `held_out`; nothing is chosen by it.
 """
 
+import logging
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from random import Random
 
+import numpy as np
 import torch
+from scipy.stats import spearmanr
 from sklearn.metrics import confusion_matrix
-from torch import nn
-from torch.nn.utils import parametrize
 
 from dialogentail.datasets.download import fetch
 from dialogentail.dialogue import LABELS, Dialogue, NliPair
@@ -21,9 +22,11 @@ from dialogentail.models.judge.folder import Base
 from dialogentail.paper.inferconvai import Recipe, synthesize_pairs
 from dialogentail.text import normalize
 from dialogentail.train.classification import training_sample, warn_of_neglected_labels
-from dialogentail.train.judge.candidates import with_scores
-from dialogentail.train.judge.data import TrainingExample
-from dialogentail.train.judge.loop import Schedule, fit, log_agreement, predict, predict_logits
+from dialogentail.train.judge.data import TrainingExample, with_scores
+from dialogentail.train.judge.loop import Schedule, fit, predict, predict_logits
+from training.lora import add_adapters, as_stored
+
+logger = logging.getLogger(__name__)
 
 ON_CORPORA = Schedule(epochs=1, batch_size=160, learning_rate=8e-4)
 ON_RATINGS = Schedule(epochs=1, batch_size=64, learning_rate=3e-4)
@@ -34,16 +37,6 @@ _TEACHER_PASSES_OVER_RATINGS = 4
 _TEMPERATURE = 2
 
 
-class LowRank(nn.Module):
-    def __init__(self, outputs: int, inputs: int) -> None:
-        super().__init__()
-        self.down = nn.Parameter(torch.randn(_RANK, inputs) * inputs**-0.5)
-        self.up = nn.Parameter(torch.zeros(outputs, _RANK))
-
-    def forward(self, weight: torch.Tensor) -> torch.Tensor:
-        return torch.addmm(weight, self.up, self.down)
-
-
 def train_teacher(
     base: Base,
     examples: Sequence[TrainingExample],
@@ -52,32 +45,24 @@ def train_teacher(
     device: torch.device,
     seed: int,
 ) -> Tensors:
-    """One network of the large judge, as low-rank adapters (Hu et al. 2022) trained on corpora, then on ratings."""
+    """One network of the large judge, as low-rank adapters trained on corpora, then on ratings."""
     torch.manual_seed(seed)
     network = CrossEncoder(base, outputs=1)
-    network.encoder.requires_grad_(False)
-    adapters: dict[str, LowRank] = {}
-    for name, module in list(network.encoder.named_modules(prefix="encoder")):
-        if isinstance(module, nn.Linear):
-            adapters[f"{name}.weight"] = adapter = LowRank(module.out_features, module.in_features)
-            parametrize.register_parametrization(module, "weight", adapter)
+    weights = add_adapters(network, "encoder", _RANK)
 
     fit(network, examples, ON_CORPORA, device, seed)
     for parameter in network.head.parameters():
         parameter.data /= _TEMPERATURE
-    log_agreement(f"{base.name}, before any rating", predict(network, held_out, device), held_out)
+    _log_agreement(f"{base.name}, before any rating", predict(network, held_out, device), held_out)
 
     if rated:
         # Rehearsing its own scores keeps a few thousand ratings from undoing what the corpora taught.
         rehearsal = Random(seed).sample(examples, min(len(examples), _TEACHER_PASSES_OVER_RATINGS * len(rated)))
         rehearsal = with_scores(rehearsal, predict(network, rehearsal, device))
         fit(network, [*rated] * _TEACHER_PASSES_OVER_RATINGS + rehearsal, ON_RATINGS, device, seed)
-        log_agreement(f"{base.name}, after the ratings", predict(network, held_out, device), held_out)
+        _log_agreement(f"{base.name}, after the ratings", predict(network, held_out, device), held_out)
 
-    packed = {f"head.{name}.delta": weight for name, weight in network.head.named_parameters()}
-    for name, adapter in adapters.items():
-        packed |= {f"{name}.down": adapter.down, f"{name}.up": adapter.up}
-    return {name: weight.detach().cpu().half() for name, weight in packed.items()}
+    return as_stored(weights | {f"head.{name}.delta": weight for name, weight in network.head.named_parameters()})
 
 
 OUTPUTS = ("coherence", *LABELS)
@@ -111,12 +96,20 @@ def train_student(
     network = CrossEncoder(base, len(OUTPUTS))
     network.encoder.get_input_embeddings().requires_grad_(False)
     fit(network, [*examples, *[*rated] * _STUDENT_PASSES_OVER_RATINGS], DISTILLING, device, seed)
-    log_agreement(f"{base.name}, distilled", predict(network, held_out, device), held_out)
+    _log_agreement(f"{base.name}, distilled", predict(network, held_out, device), held_out)
     pairs = training_sample([example for example in examples if example.kind in LABELS])
     predicted = [LABELS[column] for column in predict_logits(network, pairs, device)[:, 1:].argmax(dim=1).tolist()]
     confusion = confusion_matrix([pair.kind for pair in pairs], predicted, labels=LABELS)
     warn_of_neglected_labels(confusion, "Build it from a larger --share before you use it for entailment")
     return differences(network, CrossEncoder(base, len(OUTPUTS)))
+
+
+def _log_agreement(title: str, scores: np.ndarray, rated: Sequence[TrainingExample]) -> None:
+    """Spearman's correlation with the ratings, within each set."""
+    sets, ratings = np.array([example.kind for example in rated]), np.array([example.target for example in rated])
+    by_set = {name: spearmanr(scores[sets == name], ratings[sets == name]).statistic for name in np.unique(sets)}
+    figures = ", ".join(f"{name} {value:.3f}" for name, value in by_set.items())
+    logger.info("%s: mean %.3f (%s)", title, np.mean(list(by_set.values())), figures)
 
 
 def _multinli_contradictions() -> Iterator[NliPair]:

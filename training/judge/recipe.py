@@ -3,7 +3,6 @@
 import gzip
 import json
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -19,11 +18,12 @@ from dialogentail.models.judge.ensemble import Ensemble
 from dialogentail.models.judge.folder import Base, JudgeFolder
 from dialogentail.models.transformer.checkpoint import find_checkpoint
 from dialogentail.models.transformer.embedder import TransformerEmbedder
-from dialogentail.train.judge.candidates import STUDENT_MIX, TEACHER_MIX, Candidates, Lookalikes, with_scores
-from dialogentail.train.judge.data import Sources, TrainingExample, exchanges, rated_examples
-from dialogentail.train.runs import BuildFolder
+from dialogentail.train.judge.data import TrainingExample, with_scores
+from training.judge.candidates import STUDENT_MIX, TEACHER_MIX, Candidates, Lookalikes
 from training.judge.distillation import OUTPUTS, entailment_examples, train_student, train_teacher
 from training.judge.generation import Writer
+from training.judge.sources import Sources, exchanges, rated_examples
+from training.steps import BuildFolder, Step
 
 logger = logging.getLogger(__name__)
 
@@ -48,11 +48,11 @@ class Workspace(BuildFolder):
         with gzip.open(self.examples_file(name), "rt", encoding="utf-8") as stream:
             return [TrainingExample(tuple(history), *rest) for history, *rest in json.load(stream)]
 
-    def write(self, name: str, examples: list[TrainingExample]) -> None:
-        path = self.examples_file(name)
-        with atomic_path(path) as scratch, gzip.open(scratch, "wt", encoding="utf-8", compresslevel=1) as stream:
-            stream.write(json.dumps(examples))
-        logger.info("Wrote %s examples to %s.", f"{len(examples):,}", path)
+
+def _write(path: Path, examples: list[TrainingExample]) -> None:
+    with atomic_path(path) as scratch, gzip.open(scratch, "wt", encoding="utf-8", compresslevel=1) as stream:
+        stream.write(json.dumps(examples))
+    logger.info("Wrote %s examples to %s.", f"{len(examples):,}", path)
 
 
 TEACHERS = (
@@ -91,28 +91,24 @@ class Build:
         return JudgeFolder(self.work.small_judge, (STUDENT,), OUTPUTS)
 
     def run(self) -> None:
-        self.work.claim(f"--seed {self.seed} --share {self.share}" + " --permissive_only" * self.permissive_only)
         examples = self.work.examples_file
-        steps: list[tuple[str, Path, Callable[[], None]]] = [
-            ("draw true and wrong replies", examples("drawn"), self._draw_examples),
-            ("have a language model write replies", examples("written"), self._write_replies),
+        steps = [
+            Step("draw true and wrong replies", examples("drawn"), self._draw_examples),
+            Step("have a language model write replies", examples("written"), self._write_replies),
             *(
-                (f"train {base.name}", self.large.weights(index), partial(self._train_teacher, index))
+                Step(f"train {base.name}", self.large.weights(index), partial(self._train_teacher, base))
                 for index, base in enumerate(TEACHERS)
             ),
-            ("score the replies with the large judge", examples("labelled"), self._label),
-            ("synthesize entailment pairs", examples("entailment"), self._synthesize),
-            ("distil the small judge", self.small.weights(0), self._distil),
+            Step("score the replies with the large judge", examples("labelled"), self._label),
+            Step("synthesize entailment pairs", examples("entailment"), self._synthesize),
+            Step("distil the small judge", self.small.weights(0), self._distil),
         ]
-        with self.work.locked():
-            for number, (title, result, make) in enumerate(steps, start=1):
-                logger.info("Step %d of %d: %s%s.", number, len(steps), title, " (done before)" * result.exists())
-                if not result.exists():
-                    make()
-            self.large.write_description()
-            self.small.write_description()
+        flags = f"--seed {self.seed} --share {self.share}" + " --permissive_only" * self.permissive_only
+        self.work.run(steps, flags, self.seed)
+        self.large.write_description()
+        self.small.write_description()
 
-    def _draw_examples(self) -> None:
+    def _draw_examples(self, path: Path) -> None:
         corpora = self._sources.training_exchanges()
         corpora["assistant"] = exchanges(self._writer.assistant_dialogues(self._scaled(_ASSISTANT_DIALOGUES)))
         embedder = TransformerEmbedder(find_checkpoint(EMBEDDER), str(self.device))
@@ -123,38 +119,37 @@ class Build:
             last_turns = self._unit_vectors(embedder, [exchange.history[-1] for exchange in corpus])
             replies = self._unit_vectors(embedder, [exchange.truths[0] for exchange in corpus])
             drawers[name] = Candidates(corpus, Lookalikes(corpus, last_turns, replies), Random(f"{self.seed} {name}"))
-        for stage, (file, wrong_each, mix) in enumerate([("teacher", 2, TEACHER_MIX), ("drawn", 3, STUDENT_MIX)]):
+        stages = [(self.work.examples_file("teacher"), 2, TEACHER_MIX), (path, 3, STUDENT_MIX)]
+        for stage, (file, wrong_each, mix) in enumerate(stages):
             examples: list[TrainingExample] = []
             for name, drawer in drawers.items():
                 examples += drawer.draw(self._scaled(_HISTORIES[name][stage]), wrong_each, mix)
-            self.work.write(file, examples)
+            _write(file, examples)
 
-    def _write_replies(self) -> None:
+    def _write_replies(self, path: Path) -> None:
         histories = [example.history for example in self.work.read("drawn") if example.kind == "true"]
         histories = Random(self.seed).sample(histories, min(self._scaled(_WRITTEN_REPLIES), len(histories)))
         written = zip(histories, self._writer.chat_replies(histories), strict=True)
-        self.work.write("written", [TrainingExample(history, reply, "written") for history, reply in written if reply])
+        _write(path, [TrainingExample(history, reply, "written") for history, reply in written if reply])
 
-    def _train_teacher(self, index: int) -> None:
-        weights = train_teacher(TEACHERS[index], self.work.read("teacher"), *self._rated, self.device, self.seed)
-        save_differences(weights, self.large.weights(index))
+    def _train_teacher(self, base: Base, path: Path) -> None:
+        weights = train_teacher(base, self.work.read("teacher"), *self._rated, self.device, self.seed)
+        save_differences(weights, path)
 
-    def _label(self) -> None:
+    def _label(self, path: Path) -> None:
         examples = self.work.read("drawn") + self.work.read("written")
         ensemble = Ensemble(self.large, str(self.device), fast=self.device.type == "cuda")
         logits, _ = ensemble.logits([(example.history, example.reply) for example in examples])
-        self.work.write("labelled", with_scores(examples, expit(logits[:, 0])))
+        _write(path, with_scores(examples, expit(logits[:, 0])))
 
-    def _synthesize(self) -> None:
+    def _synthesize(self, path: Path) -> None:
         dialogues = [dialogue for corpus in self._sources.training.values() for dialogue in corpus]
         count = self._scaled(_ENTAILMENT_PAIRS)
-        self.work.write(
-            "entailment", entailment_examples(dialogues, count, self.seed, multinli=not self.permissive_only)
-        )
+        _write(path, entailment_examples(dialogues, count, self.seed, multinli=not self.permissive_only))
 
-    def _distil(self) -> None:
+    def _distil(self, path: Path) -> None:
         examples = self.work.read("labelled") + self.work.read("entailment")
-        save_differences(train_student(STUDENT, examples, *self._rated, self.device, self.seed), self.small.weights(0))
+        save_differences(train_student(STUDENT, examples, *self._rated, self.device, self.seed), path)
 
     @cached_property
     def _sources(self) -> Sources:

@@ -1,13 +1,11 @@
-"""The one training loop of both judges."""
+"""The one training loop of the cross-encoder judges."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.stats import spearmanr
 from torch.nn.attention import sdpa_kernel
 from tqdm import tqdm
 from transformers import get_linear_schedule_with_warmup
@@ -19,8 +17,6 @@ from dialogentail.models.transformer.batching import Batch
 from dialogentail.models.transformer.pairs import Tokens
 from dialogentail.train.batches import length_grouped_batches, longest_first_batches
 from dialogentail.train.judge.data import TrainingExample
-
-logger = logging.getLogger(__name__)
 
 _WARMUP = 0.06
 _NO_LABEL = -100
@@ -80,14 +76,6 @@ def predict_logits(network: CrossEncoder, examples: Sequence[TrainingExample], d
     for batch in longest_first_batches([len(s.ids) for s in sequences], _at_once(device)):
         logits[batch] = _forward(network, [sequences[index] for index in batch], device).cpu()
     return logits
-
-
-def log_agreement(title: str, scores: np.ndarray, rated: Sequence[TrainingExample]) -> None:
-    """Spearman's correlation with the ratings, within each set."""
-    sets, ratings = np.array([example.kind for example in rated]), np.array([example.target for example in rated])
-    by_set = {name: spearmanr(scores[sets == name], ratings[sets == name]).statistic for name in np.unique(sets)}
-    figures = ", ".join(f"{name} {value:.3f}" for name, value in by_set.items())
-    logger.info("%s: mean %.3f (%s)", title, np.mean(list(by_set.values())), figures)
 
 
 def _at_once(device: torch.device) -> int:
