@@ -1,6 +1,7 @@
 """The address, size and hash of each file that can be downloaded.
 
-A rated set lists its files beside its reader. The many files of corpora, pairs and embeddings are in ``manifest.txt``.
+A rated set lists its files beside its reader. The many files of corpora, grounding sets, pairs and embeddings are in
+``manifest.txt``.
 """
 
 import hashlib

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dialogentail.datasets.download import fetch
 from dialogentail.datasets.manifest import identify
-from dialogentail.datasets.rated import assistants, chat, consistency, paper, preferences
+from dialogentail.datasets.rated import assistants, chat, consistency, grounding, paper, preferences
 from dialogentail.datasets.rated.source import Kind as Kind
 from dialogentail.datasets.rated.source import RatedSet as RatedSet
 from dialogentail.dialogue import Example
@@ -44,6 +44,7 @@ RATED_SETS = {
     "pandalm": preferences.PANDALM,
     "hh-helpful": preferences.HH_HELPFUL,
     "ieval": assistants.IEVAL,
+    **grounding.SETS,
     "reddit": paper.REDDIT,
     "opensubtitles": paper.OPENSUBTITLES,
     "demo": paper.DEMO,
@@ -70,8 +71,15 @@ TODAY_SETS = (
     "crsarena-dialogue",
 )
 TODAY_FIT_SETS = ("dbdc3-dev", "halie", "oasst1", "tulu", "tulu-pairs", "pandalm", "hh-helpful", "ieval")
+GROUNDING_FIT_SETS = ("d2t-eval", "quintd", "qa-feedback", "begin", "faithdial-audit", "q2", "factcg")
 
-GROUPS = {"report": REPORT_SETS, "fit": FIT_SETS, "today": TODAY_SETS, "today-fit": TODAY_FIT_SETS}
+GROUPS = {
+    "report": REPORT_SETS,
+    "fit": FIT_SETS,
+    "today": TODAY_SETS,
+    "today-fit": TODAY_FIT_SETS,
+    "grounding-fit": GROUNDING_FIT_SETS,
+}
 """The names that stand for several sets, in every command."""
 
 ALL_REPORT_SETS = tuple(name for name, source in RATED_SETS.items() if source.use == "report")
@@ -146,7 +154,8 @@ def _read(name: str, aspect: str, paths: Sequence[Path]) -> RatedSet:
 def _rated_set(name: str, aspect: str, examples: Iterable[Example]) -> RatedSet:
     source = RATED_SETS[name]
     numbered = [replace(example, id=row) for row, example in enumerate(examples)]
-    return RatedSet(name, numbered, source.aspects[aspect], source.use == "demo", source.kind, aspect_name(aspect))
+    model_labelled = source.model_labelled or source.use == "demo"
+    return RatedSet(name, numbered, source.aspects[aspect], model_labelled, source.kind, aspect_name(aspect))
 
 
 def expand_set_names(names: Iterable[str]) -> list[str]:

@@ -43,6 +43,7 @@ class RatedSet:
         for row in self.examples:
             history = [(turn.role, turn.content) for turn in row.history]
             texts = [row.system_prompt, row.persona, history, row.response, row.references]
+            texts += [(source.kind, source.name, source.text) for source in row.sources]
             digest.update(json.dumps([*texts, row.system, row.conversation_id, [*map(float, row.ratings)]]).encode())
         return digest.hexdigest()
 
@@ -77,6 +78,7 @@ class RatedSource:
     read: Callable[..., Iterable[Example]]
     together: bool = False
     checks: Mapping[str, Check] = field(default_factory=dict)
+    model_labelled: bool = False
 
 
 def alternating_turns(texts: Sequence[str]) -> tuple[Turn, ...]:
