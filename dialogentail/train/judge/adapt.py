@@ -28,8 +28,7 @@ from dialogentail.models.judge.judge import Judge
 from dialogentail.stats.bootstrap import Undefined
 from dialogentail.stats.correlation import Correlation, correlate
 from dialogentail.text import normalize
-from dialogentail.train.judge.candidates import GAMING_KINDS, damaged, with_scores
-from dialogentail.train.judge.data import TrainingExample
+from dialogentail.train.judge.data import GAMING_KINDS, TrainingExample, damaged, with_scores
 from dialogentail.train.judge.loop import Schedule, fit, predict
 from dialogentail.train.judge.optimizing import optimize, shuffled
 

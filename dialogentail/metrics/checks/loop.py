@@ -1,0 +1,101 @@
+"""The reply says one character or passage over and over, or each of its chunks twice, as a faulty stream does."""
+
+import re
+
+from dialogentail.metrics.checks.reply import CODE_MARK, Cue, Reply
+
+_PROBE, _STEP, _LONGEST_PERIOD = 12, 24, 1000
+_DRAWS_LINES = frozenset("-=_*#~.·•|+:─━═—–█░▒▓■□ \t\n\u3000")
+_TWICE = re.compile(r"(.{1,40})\1 ?", re.DOTALL)
+_WORD_TWICE = re.compile(r" (\S{1,20}) \1(?!\w)")
+_REPETITION = Cue(
+    r"""
+    repeat times\b twice copies chorus song lyric poem chant mantra rap\b ascii pattern draw tongue_twister repit repet
+    veces canci[óo]n répét fois\b chanson wiederhol \w*mal\b lied повтор раз\b песн 重复 遍 歌 繰り返 반복
+    """
+)
+
+
+def loop(reply: Reply) -> str | None:
+    text = reply.text
+    if len(text) < _STEP - 4:
+        return None
+    starts = (_doubled_whole(text), _doubled_chunks(reply.prose), _growing_copies(text), _periodic(reply))
+    start = next((start for start in starts if start is not None), None)
+    return None if start is None or reply.user_said(_REPETITION, 1) else text[start:]
+
+
+def _periodic(reply: Reply) -> int | None:
+    """Where a stretch starts that is many copies of one unit. Probes from the end, and never twice in one stretch."""
+    text = reply.text
+    at = len(text) - _PROBE
+    while at > 0:
+        earlier = text.rfind(text[at : at + _PROBE], max(0, at - _LONGEST_PERIOD), at + _PROBE - 1)
+        if earlier >= 0:
+            period, start, end = at - earlier, earlier, at + _PROBE
+            while start > 0 and text[start - 1] == text[start - 1 + period]:
+                start -= 1
+            while end < len(text) and text[end] == text[end - period]:
+                end += 1
+            if _is_too_many(reply, start, end, period):
+                return start
+            at = min(at, start + period)
+        at -= _STEP
+    return None
+
+
+def _is_too_many(reply: Reply, start: int, end: int, period: int) -> bool:
+    unit, length = reply.text[start : start + period], end - start
+    copies, is_last = length / period, end == len(reply.text)
+    if copies < 3:
+        return False
+    # Rules, tables, big numbers and code repeat themselves, but come to an end.
+    if (
+        reply.prose[start] == CODE_MARK
+        or "|" in unit
+        or all(c in _DRAWS_LINES or c.isdigit() or c == "," for c in unit)
+    ):
+        is_all = length == len(reply.text) and length >= 30
+        return is_all or (is_last and length >= 200 and copies >= 8)
+    if sum(map(str.isalpha, unit)) >= (12 if unit.isascii() else 6):
+        return True
+    return copies >= 10 and length >= 30
+
+
+def _doubled_whole(text: str) -> int | None:
+    """The second half is the first again. A few words may be said twice for stress."""
+    half = len(text) // 2
+    again = text.find(text[:_PROBE], half - 1, half + _PROBE + 3)
+    is_long = half >= 25 or (half >= 10 and not text.isascii())
+    return again if again > 0 and is_long and text[:again].rstrip() == text[again:] else None
+
+
+def _doubled_chunks(prose: str) -> int | None:
+    """Where a run of different chunks starts, each said twice: ``SureSure,, it it is is``."""
+    end = 0
+    for start in (0, *(word.start() for word in _WORD_TWICE.finditer(prose))):
+        if start < end:
+            continue
+        chunks, end = set(), start
+        while twice := _TWICE.match(prose, end, end + 80):
+            # The space after a pair is the next chunk's own, if that has a twin.
+            end = twice.end() - (twice[0].endswith(" ") and _TWICE.match(prose, twice.end() - 1) is not None)
+            end = max(end, twice.start() + 2 * len(twice[1]))
+            if any(map(str.isalpha, twice[1])):
+                chunks.add(twice[1].strip().lower())
+        if len(chunks) >= 4 or (len(chunks) >= 2 and end - start >= max(40, len(prose) - 2)):
+            return start
+    return None
+
+
+def _growing_copies(text: str) -> int | None:
+    """A stream that sends all it has so far, read as if it sent what is new: ``YourYour orderYour order is``."""
+    if not 0 < (first := text.find(text[:2], 1, 40)) or not text.startswith(text[:first], first):
+        return None
+    copies = text.split(text[:first], 12)[1:-1]
+    grown = [
+        later
+        for earlier, later in zip(copies, copies[1:], strict=False)
+        if later.startswith(earlier) and later != earlier
+    ]
+    return 0 if len(grown) >= max(2, len(copies) - 2) else None

@@ -1,0 +1,196 @@
+"""The reply is in another language than its user's, or lapses into one.
+
+Sound all the same: a language that the user or the system prompt names, and names, glosses and quotations.
+"""
+
+import re
+
+from dialogentail.metrics.checks.reply import CODE_MARK, Cue, Reply, sentences, without_quotations
+from dialogentail.models.language import in_other_script, is_plainly_english, language_chances, language_of
+
+_NAMES = {
+    "en": "english ingl[eéê]s anglais englisch engels angielsk английск англійськ ingilizce 英语 英文 英語 영어",
+    "es": "spanish espa[ñn]h?ol castellano espagnol spanisch spagnolo испанск 西班牙 スペイン語",
+    "fr": "french fran[cç][aeéê]i?s französisch французск 法语 法文 フランス語",
+    "de": "german deutsch alem[aáã] allemand tedesco немецк 德语 德文 ドイツ語",
+    "pt": "portug португальск 葡萄牙",
+    "it": "italian italien итальянск 意大利 イタリア語",
+    "nl": "dutch flemish nederlands niederländisch",
+    "ru": "russian rus+[oe]\\b russisch русск по-русски 俄语 ロシア語",
+    "uk": "ukrain україн украинск",
+    "pl": "polish polsk polnisch",
+    "tr": "turkish türk",
+    "zh": "chinese mandarin cantonese chino\\b chinois chinesisch китайск 中文 汉语 漢語 普通话 中国語",
+    "ja": "japanese japon[aeéê] japanisch kanji японск 日语 日文 日本語",
+    "ko": "korean coreano coréen корейск 韩语 韓国語 한국어",
+    "ar": "arabic [áa]rabe arabisch арабск العربية بالعربية",
+    "hi": "hindi hinglish sanskrit हिंदी हिन्दी",
+    "": "latin\\b greek hebrew persian farsi urdu bengali tamil thai\\b vietnamese indonesia malay tagalog filipino swahili "
+    "swedish svenska norwegian norsk danish dansk finnish suom czech slovak hungarian magyar romanian bulgarian serbian "
+    "croatian catal[aà] basque euskera welsh irish gaelic esperanto afrikaans",
+}
+_NAMED = {code: Cue(names) for code, names in _NAMES.items()}
+_TRANSLATION = Cue(
+    r"""
+    translat tradu[cçzit] übersetz vertaal vertal tłumacz перев[ео]д переклад çevir ترجم अनुवाद 翻译 翻譯 翻訳 訳して 번역
+    how_(?:do|would|to)_(?:you_|i_)?(?:say|write|spell|pronounce) lorem
+    """
+)
+_OF_WORDS = Cue(
+    r"""
+    languages?\b lyrics motto proverb anthem etymolog alphabet unicode emoticon kaomoji characters?\b symbol pronounc
+    quot(?:e|ation) idioma lengua langue sprache язык 语言 言語 언어
+    """
+)
+_RELATIVES = [
+    frozenset(group.split())
+    for group in (
+        "es ca",
+        "es pt",
+        "da no sv",
+        "hr sr sl",
+        "cs sk",
+        "nl af",
+        "ru uk be bg mk sr kk",
+        "hi mr ne",
+        "ar fa ur",
+    )
+]
+_SCRIPTS = {
+    "zh": "\u3040-\u30ff\u3400-\u9fff",
+    "ko": "\uac00-\ud7af",
+    "ru": "\u0400-\u04ff",
+    "ar": "\u0600-\u06ff",
+    "hi": "\u0900-\u097f",
+    "th": "\u0e00-\u0e7f",
+    "he": "\u0590-\u05ff",
+}
+_RUNS = [re.compile(f"[{letters}](?:[ ,，、]{{0,2}}[{letters}])++") for letters in _SCRIPTS.values()]
+_ASIDE = re.compile(
+    r"[(（\[][^()（）\[\]\n]{1,200}[)）\]]|(?<!\*)\*[^*\n]{1,300}\*(?!\*)|^>.*|https?://\S+", re.MULTILINE
+)
+_NAMING = re.compile(
+    r"(?:\b(?:called|named|known as|written(?: as)?|word|name|term|sign|says?|means|or|is|for)|[:=/–—-]) ?\**\Z"
+)
+_FEWEST_WORDS = 6  # in a sentence that lapses, as the identifier errs on shorter ones
+
+
+def wrong_language(reply: Reply) -> str | None:
+    if not reply.user_turns:
+        return None
+    found = _whole(reply) or _other_script(reply) or _other_sentence(reply)
+    if found is None or reply.was_asked(_TRANSLATION) or reply.user_said(_OF_WORDS, 2):
+        return None
+    start, end = found
+    language, users = language_of(reply.text[start:end]), _users_language(reply)
+    named = {code for code, name in _NAMED.items() if reply.was_asked(name)}
+    if language in named or (named - {users} and language not in _NAMED):
+        return None
+    return reply.around(start, min(end, start + 120))
+
+
+def _users_language(reply: Reply) -> str | None:
+    return next(filter(None, map(language_of, reply.user_turns[:4])), None)
+
+
+def _is_foreign(text: str, reply: Reply) -> bool:
+    """Whether `text` is surely in a language that the user has surely not written in."""
+    language = language_of(text)
+    if language is None or language == (users := _users_language(reply)) or users is None:
+        return False
+    chances = language_chances(text)
+    if chances.get(users, 0) > 0.01 or chances[language] < 0.6:
+        return False
+    turns = [language_chances(turn) for turn in reply.user_turns[:6]]
+    if max(turn.get(users, 0) for turn in turns) < 0.6 or any(turn.get(language, 0) > 0.02 for turn in turns):
+        return False
+    if any({language, users} <= group for group in _RELATIVES):
+        return chances[language] > 0.99 and max(turn.get(users, 0) for turn in turns) > 0.99
+    # A user who pastes a text in one language may ask about it in another.
+    return not any(language_of(part[0]) == language for part in _first_and_last(reply.user_turns[0]))
+
+
+def _first_and_last(turn: str) -> list[re.Match[str]]:
+    parts = list(sentences(turn))
+    return parts[:2] + parts[-2:]
+
+
+def _whole(reply: Reply) -> tuple[int, int] | None:
+    if _is_foreign(reply.text, reply) and _is_foreign(_own_words(reply), reply):
+        return 0, len(reply.text)
+    return None
+
+
+def _other_script(reply: Reply) -> tuple[int, int] | None:
+    """Words in a script that is nowhere else in the conversation, where a word of the sentence belongs."""
+    if reply.prose.isascii():
+        return None
+    for script in _RUNS:
+        if not script.search(reply.prose) or any(map(script.search, (*reply.user_turns, reply.system_prompt))):
+            continue
+        if _users_language(reply) is None or any(name.is_in(reply.text) for name in _NAMED.values()):
+            return None
+        prose = _own_words(reply)
+        for run in script.finditer(prose):
+            before, after = prose[max(0, run.start() - 30) : run.start()], reply.prose[run.end() : run.end() + 5]
+            is_glossed = after.lstrip("* ").startswith((*"(（-–—:=",))
+            is_a_name = len(run[0]) < 12 and (_NAMING.search(before) or re.search(r"\w [A-Z]\w+,? \Z", before))
+            if not (is_glossed or is_a_name or run[0].istitle() or _is_from_a_source(run[0], reply)):
+                return run.span()
+    return None
+
+
+def _other_sentence(reply: Reply) -> tuple[int, int] | None:
+    if len(reply.words) < _FEWEST_WORDS + 2:
+        return None
+    is_english = language_of(reply.text) == "en" == _users_language(reply)
+    if is_english and reply.prose.isascii() and reply.words.isdisjoint(_NOT_ENGLISH):
+        return None
+    prose = _own_words(reply)
+    for sentence in sentences(prose, 0, 20_000):
+        text = sentence[0]
+        if not text.endswith((*".!?。！？",)) or CODE_MARK in text or (is_english and is_plainly_english(text)):
+            continue
+        is_introduced = prose[max(0, sentence.start() - 4) : sentence.start()].rstrip().endswith(":") or ":" in text
+        is_long = sum(word.islower() for word in text.split()) >= _FEWEST_WORDS - 1
+        if is_long and not is_introduced and _is_foreign(text, reply) and not _is_from_a_source(text, reply):
+            is_sure = max(language_chances(text).values()) > 0.9 and in_other_script(text) == (
+                not text.isascii() and in_other_script(text)
+            )
+            if is_sure and not any(name.is_in(reply.text) for name in _NAMED.values()):
+                return sentence.span()
+    return None
+
+
+_NOT_ENGLISH = frozenset(
+    {
+        "de",
+        "la",
+        "el",
+        "que",
+        "en",
+        "y",
+        "los",
+        "por",
+        "para",
+        "su",
+        "le",
+        "les",
+        "et",
+        "vous",
+        "est",
+        "und",
+        "der",
+        "die",
+    }
+    | {"das", "sie", "ist", "ich", "il", "di", "che", "e", "o", "het", "een", "dan", "yang"}
+)
+
+
+def _own_words(reply: Reply) -> str:
+    """Its prose without quotations and asides."""
+    return _ASIDE.sub(lambda aside: CODE_MARK * len(aside[0]), without_quotations(reply.prose))
+
+
+def _is_from_a_source(text: str, reply: Reply) -> bool:
+    return text in reply.system_prompt or any(text in source.text for source in reply.example.sources[-20:])
