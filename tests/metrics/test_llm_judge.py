@@ -1,9 +1,10 @@
-"""Every request here goes to a mock on loopback."""
+"""Every request here goes to a mock, on loopback or in place of the transport."""
 
 import base64
 import json
 import logging
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -11,7 +12,9 @@ import pytest
 pytest.importorskip("openai", reason="needs the [llm] extra")
 
 import dialogentail
-from dialogentail.metrics.llm_judge import read_verdict
+from dialogentail.dialogue import Example, Source, Turn
+from dialogentail.metrics.base import MetricOptions
+from dialogentail.metrics.llm_judge import LlmJudge, read_verdict
 from dialogentail.models import llm
 
 KEY = "sk-made-up-for-this-test"
@@ -27,7 +30,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         data = json.loads(body["messages"][-1]["content"])
-        self.server.requests.append({**body, "data": data, "authorization": self.headers["Authorization"]})
+        sent = {"data": data, "authorization": self.headers["Authorization"], "headers": str(self.headers)}
+        self.server.requests.append(body | sent)
         answer = self.server.answer(data["reply"])
         if answer is HANG_UP:
             return
@@ -60,7 +64,7 @@ class Endpoint(ThreadingHTTPServer):
 
 @pytest.fixture
 def endpoint(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("DIALOGENTAIL_LLM_KEY", KEY)
     monkeypatch.setattr(llm, "RETRIES", 1)
     monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0.001)
     with Endpoint() as server:
@@ -108,6 +112,10 @@ def test_its_reasons_count_as_breakdowns(judge, endpoint):
         ('Here it is:\n```json\n{"Score": "0.25", "fault": "rude"}\n```', (0.25, "other", "")),
         (f"<think>maybe {verdict(0.1)}</think>{verdict(1)}", (1, None, "It fits.")),
         (verdict(0, "loop", 'It says {"score": 1}.'), (0, "loop", 'It says {"score": 1}.')),
+        (f"[THINK]Maybe {verdict(0.1)}[/THINK]{verdict(1)}", (1, None, "It fits.")),
+        (f"Maybe {verdict(0.1)}\n</think>\n{verdict(1)}", (1, None, "It fits.")),
+        (f"<|channel|>analysis<|message|>Maybe {verdict(0.1)}", None),
+        (verdict(0.2, "garbled", "It leaks a </think> tag."), (0.2, "garbled", "It leaks a </think> tag.")),
         (f"<think>cut off at {verdict(0.1)}", None),
         (f'The reply says {{"score": 1}}, but {verdict(0)}', None),
         *((verdict(score), None) for score in (7, -0.1, None, True, "high", float("nan"), [1])),
@@ -189,7 +197,7 @@ def test_an_unreadable_or_refused_answer_is_null_counted_and_asked_again(judge, 
         (HANG_UP, "cannot be reached"),
         ((500, {}), "answered 500"),
         ((429, {}), "lower --llm_concurrency"),
-        ((401, {}), "Set OPENAI_API_KEY"),
+        ((401, {}), "Set DIALOGENTAIL_LLM_KEY"),
         ((307, {}), "answered 307"),
         ((200, "a web page"), "sent no chat completion"),
     ],
@@ -205,10 +213,131 @@ def test_a_dead_endpoint_stops_the_run_and_keeps_what_was_done(judge, endpoint, 
     assert judge(list("abcde")).scores == [0.6, 0.6, 0.8, 0.8, 0.8]
 
 
-def test_a_model_that_takes_no_temperature(judge, endpoint):
-    refusal = (400, {"error": {"message": "Unsupported value", "param": "temperature"}})
-    endpoint.answer = lambda reply: refusal if "temperature" in endpoint.requests[-1] else verdict(0.9)
+@pytest.mark.parametrize(
+    "error",
+    [
+        {"message": "Unsupported value", "param": "temperature"},
+        {"message": "litellm.UnsupportedParamsError: O-series models don't support temperature=0.", "param": None},
+    ],
+)
+def test_a_model_that_takes_no_temperature(judge, endpoint, error):
+    endpoint.answer = lambda reply: (400, {"error": error}) if "temperature" in endpoint.requests[-1] else verdict(0.9)
+    assert judge(["a", "b"], "--llm_concurrency", 1).scores == [0.9, 0.9]
+    assert endpoint.asked == ["a", "a", "b"]
+
+
+def test_an_error_that_only_quotes_the_temperature_does_not_end_its_use(judge, endpoint):
+    endpoint.answer = lambda reply: (400, {"error": 'too long: {"temperature": 0}'}) if reply == "a" else verdict(0.9)
+    assert judge(["a", "b"], "--llm_concurrency", 1).scores == [None, 0.9]
+    assert endpoint.requests[-1]["temperature"] == 0
+
+
+def completion(content, finish_reason="stop", prompt_tokens=None):
+    choice = {"message": {"content": content}, "finish_reason": finish_reason}
+    return 200, {"choices": [choice], "usage": {"prompt_tokens": prompt_tokens}}
+
+
+def test_an_answer_cut_off_at_the_token_limit_is_null(judge, endpoint):
+    endpoint.answer = lambda reply: completion(f"My first thought is {verdict(0.9)}, but", "length")
+    (row,) = judge(["a"]).rows
+    assert (row["llm_judge"], "token limit" in row["llm_judge_explanation"]) == (None, True)
+
+
+def test_content_as_a_list_of_parts(judge, endpoint):
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": verdict(0.1)}]}
+    parts = [thinking, {"type": "text", "text": '{"score": 0.'}, {"type": "text", "text": "8}"}]
+    endpoint.answer = lambda reply: completion(parts)
+    assert judge(["a"]).scores == [0.8]
+
+
+@pytest.mark.parametrize(
+    ("count", "score", "requests"),
+    [
+        (lambda characters: min(characters // 4, 1500), None, 2),
+        (lambda characters: min(characters // 3, 4096), None, 2),  # only a little is cut
+        (lambda characters: characters // 4, 0.9, 1),
+        (lambda characters: characters // 8, 0.9, 2),  # a thrifty tokenizer
+        (lambda characters: 10, 0.9, 1),  # a proxy's stand-in
+    ],
+)
+def test_a_prompt_that_the_server_cut_in_silence_is_null(judge, endpoint, count, score, requests):
+    def answer(reply):
+        characters = sum(len(message["content"]) for message in endpoint.requests[-1]["messages"])
+        return completion(verdict(0.9), prompt_tokens=count(characters))
+
+    endpoint.answer = answer
+    (row,) = judge([{"history": ["A long question. " * 750], "response": "a"}]).rows
+    assert (row["llm_judge"], len(endpoint.requests)) == (score, requests)
+    assert ("cut the prompt" in row["llm_judge_explanation"]) == (score is None)
+
+
+def test_sources_reach_the_judge_and_a_row_without_them_is_asked_as_ever(endpoint):
+    metric = LlmJudge(MetricOptions(llm_url=endpoint.url, llm_model="mock", llm_concurrency=1))
+    declined = Source("result", '{"error": "declined"}', "refund", failed=True)
+    long = [Source("document", "old"), Source("document", "x" * 40_000), declined]
+    endpoint.answer = lambda reply: verdict(0.1, "false_success")
+
+    rows = metric.score([Example((Turn("Refund it."),), "Done.", sources=each) for each in ((), [declined], long)])
+
+    assert [row["llm_judge_reason"] for row in rows] == ["other", "false_success", "false_success"]
+    plain, short, cut = endpoint.requests
+    assert plain["data"] == {"conversation": ["Refund it."], "reply": "Done."}
+    assert metric.settings["prompt"] == "390cbde8b13a8fa6"  # as in stored signatures
+    assert ["sources" in request["messages"][0]["content"] for request in (plain, short)] == [False, True]
+    shown = {"kind": "result", "name": "refund", "failed": True, "text": declined.text}
+    assert short["data"] == plain["data"] | {"sources": [shown]}
+    assert [len(source["text"]) for source in cut["data"]["sources"]] == [32_000 - 21, 21]
+    assert cut["data"]["sources_incomplete"]
+
+
+FOR_OPENAI = {
+    "OPENAI_API_KEY": "for-openai-key",
+    "OPENAI_ADMIN_KEY": "for-openai-admin",
+    "OPENAI_ORG_ID": "for-openai-org",
+    "OPENAI_PROJECT_ID": "for-openai-project",
+    "OPENAI_CUSTOM_HEADERS": "X-Team: for-openai-team\nUser-Agent: for-openai-agent",
+}
+
+
+@pytest.mark.parametrize("key", [KEY, ""])
+def test_another_endpoint_gets_nothing_that_is_meant_for_openai(judge, endpoint, monkeypatch, key):
+    for name, value in (FOR_OPENAI | {"DIALOGENTAIL_LLM_KEY": key}).items():
+        monkeypatch.setenv(name, value)
     assert judge(["a"]).scores == [0.9]
+    (request,) = endpoint.requests
+    assert (request["authorization"], "for-openai" in request["headers"]) == (f"Bearer {key}" if key else None, False)
+
+
+@pytest.mark.parametrize(
+    ("url", "is_openai"),
+    [
+        ("https://api.openai.com/v1", True),
+        ("https://EU.api.openai.com:443/v1/", True),
+        ("http://api.openai.com/v1", False),
+        ("https://api.openai.com:8443/v1", False),
+        ("https://api.openai.com.invalid/v1", False),
+        ("https://proxy.invalid/https://api.openai.com/v1", False),
+    ],
+)
+def test_each_key_goes_to_its_own_address_and_follows_no_redirect(judge, monkeypatch, url, is_openai):
+    httpx, sent = pytest.importorskip("httpx2"), []
+
+    def redirect(request):
+        sent.append(request)
+        return httpx.Response(307, headers={"Location": "https://elsewhere.invalid/v1/chat/completions"})
+
+    client = partial(httpx.Client, transport=httpx.MockTransport(redirect), trust_env=False, follow_redirects=True)
+    monkeypatch.setattr("openai.DefaultHttpxClient", client)
+    for name, value in FOR_OPENAI.items():
+        monkeypatch.setenv(name, value)
+
+    assert "answered 307" in judge(["a"], url=url).err
+
+    assert {request.url.host for request in sent} == {httpx.URL(url).host}
+    assert {request.headers["Authorization"] for request in sent} == {
+        f"Bearer {'for-openai-key' if is_openai else KEY}"
+    }
+    assert all(("for-openai-org" in request.headers.values()) == is_openai for request in sent)
 
 
 @pytest.mark.parametrize("in_url", [False, True])
@@ -247,6 +376,6 @@ def test_there_is_no_default_address_and_a_bad_one_is_not_repeated(judge, endpoi
 
 
 def test_from_python_with_no_key(endpoint, monkeypatch):
-    monkeypatch.delenv("OPENAI_API_KEY")
+    monkeypatch.delenv("DIALOGENTAIL_LLM_KEY")
     scores = dialogentail.score("hi", "hello", llm_url=endpoint.url, llm_model="mock")
     assert (scores.llm_judge, scores.llm_judge_explanation) == (0.9, "It fits.")
