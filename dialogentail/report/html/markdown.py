@@ -82,15 +82,18 @@ class _Walk:
                 return [["pre", *label, ["code", *lines[:-1]]]]
             case "list_item" if node.info:  # its own number, which a browser would count afresh
                 return [["li", ["small", *self.text(node.info + node.markup)], *self._children(node)]]
-            case "em" | "strong" if self._is_within_a_word(node.markup):
+            case "em" | "strong" if self._is_within_a_word(node):
                 return [*self.text(node.markup), *self._children(node), *self.text(node.markup)]
         return [["h4" if node.type == "heading" else node.tag, *self._children(node)]]
 
     def _children(self, node: SyntaxTreeNode) -> list[Node]:
         return [each for child in node.children for each in self._nodes(child)]
 
-    def _is_within_a_word(self, markup: str) -> bool:
+    def _is_within_a_word(self, node: SyntaxTreeNode) -> bool:
         """``2*3*4`` and ``__init__`` are no emphasis."""
-        start = self._source.find(markup, self._position)
+        # Marks that close what came before, and bullets, lie ahead too: ours are the last before our own text.
+        text = next((each.content for each in node.walk() if each.content), "")
+        ahead = self._source[self._position : self._source.find(text, self._position)]
+        start = self._position + len(ahead.rstrip("*`~"))
         before = self._source[start - 1 : start] if start > 0 else ""
-        return markup.startswith("_") or (before.isascii() and before.isalnum())
+        return (node.markup.startswith("_") and text.isidentifier()) or (before.isascii() and before.isalnum())
