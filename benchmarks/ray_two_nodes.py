@@ -10,7 +10,7 @@ import signal
 
 import pandas as pd
 
-from dialogentail.jobs.score import ScoreSettings, score
+from dialogentail.jobs.score import score_log
 from dialogentail.scores.ray_cluster import PRIVATE_NODE, kept_private, ray
 from dialogentail.scores.table import ScoreTable
 
@@ -23,8 +23,8 @@ def main() -> None:
     parser.add_argument("--metrics", default="coherence")
     parser.add_argument("--data", default="demo")
     args = parser.parse_args()
-    common = {"source": args.data, "metrics": args.metrics.split(","), "cache": False, "chunk_size": CHUNK_SIZE}
-    alone = score(ScoreSettings(**common), ScoreTable.load).table.frame
+    common = {"metrics": args.metrics, "cache": False, "chunk_size": CHUNK_SIZE}
+    alone = score_log([args.data], ScoreTable.load, **common).table.frame
 
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(16))  # or Ray saves one in the home folder
     with kept_private():
@@ -45,7 +45,7 @@ def main() -> None:
                 table.watch(watch)
                 table.load()
 
-            on_ray = score(ScoreSettings(**common, ray=cluster.address), kill_one_node_midway).table.frame
+            on_ray = score_log([args.data], kill_one_node_midway, ray=cluster.address, **common).table.frame
         finally:
             cluster.shutdown()
 

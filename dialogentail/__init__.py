@@ -7,9 +7,12 @@ from dialogentail.errors import GateError, InputError
 from dialogentail.version import __version__
 
 if TYPE_CHECKING:
-    from dialogentail.api import benchmark, compare, evaluate, score, score_batch
-    from dialogentail.api.results import Benchmark, Comparison, Evaluation, Scores
-    from dialogentail.api.rewards import reward
+    from dialogentail import coherence, semantic_distance, semantic_similarity, testing, visualize  # noqa: F401
+    from dialogentail.jobs.benchmark import Benchmark, benchmark
+    from dialogentail.jobs.compare import Comparison, compare
+    from dialogentail.jobs.evaluate import Evaluation, evaluate
+    from dialogentail.jobs.replies import Scores, reward, score
+    from dialogentail.jobs.score import score_batch
     from dialogentail.logs.convai import ConvAIReader
     from dialogentail.paper.swag import SwagReader
     from dialogentail.scores.files import read_scores
@@ -35,9 +38,11 @@ __all__ = [
 
 # Names load on first use, so that importing the package costs milliseconds.
 _HOMES = {
-    **dict.fromkeys(["benchmark", "compare", "evaluate", "score", "score_batch"], "api"),
-    **dict.fromkeys(["Benchmark", "Comparison", "Evaluation", "Scores"], "api.results"),
-    "reward": "api.rewards",
+    **dict.fromkeys(["Benchmark", "benchmark"], "jobs.benchmark"),
+    **dict.fromkeys(["Comparison", "compare"], "jobs.compare"),
+    **dict.fromkeys(["Evaluation", "evaluate"], "jobs.evaluate"),
+    **dict.fromkeys(["Scores", "reward", "score"], "jobs.replies"),
+    "score_batch": "jobs.score",
     "read_scores": "scores.files",
     "ConvAIReader": "logs.convai",
     "SwagReader": "paper.swag",
@@ -45,12 +50,16 @@ _HOMES = {
 _PUBLIC_MODULES = ("coherence", "semantic_distance", "semantic_similarity", "testing", "visualize")
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name in _HOMES:
         return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
     if name in _PUBLIC_MODULES:
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+if not TYPE_CHECKING:  # a checker would take any misspelt name for one that loads late
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

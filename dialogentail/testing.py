@@ -1,9 +1,10 @@
 """Assertions for a chatbot's test suite."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Unpack
 
-from dialogentail.api import History, score
+from dialogentail.jobs.keywords import MetricKeywords
+from dialogentail.jobs.replies import History, score
 from dialogentail.jobs.score import check_minimum
 from dialogentail.metrics import choose_metrics
 from dialogentail.metrics.base import MetricOptions
@@ -20,7 +21,7 @@ def assert_coherent(
     metric: MetricChoice = "coherence",
     references: str | Sequence[str] = (),
     persona: str | Sequence[str] = (),
-    **options: Any,
+    **keywords: Unpack[MetricKeywords],
 ) -> None:
     """Fail unless `reply` scores at least `threshold`. One that cannot be scored, such as an empty one, fails.
 
@@ -29,7 +30,7 @@ def assert_coherent(
     __tracebackhide__ = True  # pytest then points at the caller's line
     (spec,) = choose_metrics(with_functions([metric]), MetricOptions())
     check_minimum(spec, threshold)
-    scores = score(history, reply, metrics=[metric], references=references, persona=persona, **options)
+    scores = score(history, reply, metrics=[metric], references=references, persona=persona, **keywords)
     name, value = spec.name, scores[spec.name]
     if value is not None and value >= threshold:
         return

@@ -1,15 +1,9 @@
 """The 2019 toolkit's ``plot``: the main command as one call."""
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from dialogentail.io.files import StrPath
-from dialogentail.jobs.evaluate import EvaluateSettings, evaluate
-from dialogentail.logs.reading import ReadOptions
-from dialogentail.metrics import PAPER_TURNS
-from dialogentail.metrics.base import MetricOptions
-from dialogentail.report.tables import format_sections
+from dialogentail.jobs.evaluate import evaluate
 
 
 def plot(
@@ -22,22 +16,14 @@ def plot(
     plots_dir: StrPath | None = None,
 ) -> None:
     """Print the statistics, and write the plots, ``scores.csv`` and ``results.json`` in `plots_dir` (``./plots``)."""
-    reading = ReadOptions(generator_types=tuple(generator_types) if generator_types else None)
-    options = MetricOptions(
-        entailment_model=_text(bert_model_dir),
-        esim_model=_text(esim_model),
-        embedding=_text(embedding_method),
-        last_turns=PAPER_TURNS,
+    evaluation = evaluate(
+        response_file,
+        human_judgment=human_judgment_file,
+        generator_types=generator_types or None,
+        entailment_model=bert_model_dir,
+        esim_model=esim_model,
+        embedding=embedding_method,
+        plots_dir=plots_dir or "plots",
+        keep_loaded=False,
     )
-    settings = EvaluateSettings(
-        responses=response_file,
-        judgments=human_judgment_file,
-        reading=reading,
-        options=options,
-        folder=Path(plots_dir or "plots"),
-    )
-    print(format_sections(evaluate(settings).sections()))
-
-
-def _text(path: StrPath | None) -> str | None:
-    return None if path is None else os.fspath(path)
+    print(evaluation)

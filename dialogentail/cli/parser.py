@@ -1,12 +1,11 @@
 """An argument parser that takes each flag as ``--snake_case`` and as ``--kebab-case``, and value types for it."""
 
 import argparse
-import math
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
+from dialogentail.jobs.kinds import COUNT, POSITIVE, SHARE, WHOLE, Kind, items
 from dialogentail.report.wording import printable
 
 
@@ -29,46 +28,18 @@ class Parser(argparse.ArgumentParser):
         super().error(printable(message))
 
 
-def comma_separated(text: str) -> tuple[str, ...]:
-    return tuple(item.strip() for item in text.split(",") if item.strip())
-
-
-def metric_numbers(text: str, expected: str) -> list[tuple[str, float]]:
-    """The pairs in ``a=1,b=2``."""
-    pairs = []
-    for item in comma_separated(text) or [text]:
-        metric, _, number = item.partition("=")
+def argument_type(kind: Kind) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
         try:
-            value = float(number)
+            return kind.convert(text)
         except ValueError:
-            value = math.nan
-        if not math.isfinite(value):
-            raise argparse.ArgumentTypeError(f"expected {expected}, not {text!r}")
-        pairs.append((metric.strip(), value))
-    return pairs
+            raise argparse.ArgumentTypeError(f"expected {kind.expected}, not {text!r}") from None
+
+    return parse
 
 
-def positive_int(text: str) -> int:
-    if not text.isdecimal() or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
-    return int(text)
-
-
-def non_negative_int(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"expected a whole number, 0 or more, not {text!r}")
-    return int(text)
-
-
-def positive_float(text: str) -> float:
-    with suppress(ValueError):
-        if 0 < float(text) < math.inf:
-            return float(text)
-    raise argparse.ArgumentTypeError(f"expected a number above 0, not {text!r}")
-
-
-def proportion(text: str) -> float:
-    with suppress(ValueError):
-        if 0 <= float(text) <= 1:
-            return float(text)
-    raise argparse.ArgumentTypeError(f"expected a number from 0 to 1, not {text!r}")
+comma_separated = items
+positive_int = argument_type(COUNT)
+non_negative_int = argument_type(WHOLE)
+positive_float = argument_type(POSITIVE)
+proportion = argument_type(SHARE)

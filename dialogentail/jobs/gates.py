@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 from dialogentail.errors import InputError
 from dialogentail.io.files import StrPath, write_text
-from dialogentail.jobs import JobSettings
+from dialogentail.jobs.settings import JobSettings
 from dialogentail.report.tables import Table
 from dialogentail.report.wording import format_count, format_share, printable
 from dialogentail.scores import MAX_EMPTY, WORST_SHOWN
@@ -68,6 +68,7 @@ class GateSettings(JobSettings):
 
     max_empty: float | None = None
     max_breakdowns: float | None = None
+    by_system: bool = False
     junit: StrPath | None = None
     report: StrPath | None = None
     worst: int = WORST_SHOWN

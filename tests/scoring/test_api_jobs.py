@@ -11,11 +11,11 @@ import pytest
 
 import dialogentail
 from dialogentail import GateError, InputError, benchmark, compare, evaluate, score_batch
-from dialogentail.api.arguments import _parser
-from dialogentail.cli import benchmark as benchmark_command
-from dialogentail.cli import compare as compare_command
-from dialogentail.cli import evaluate as evaluate_command
 from dialogentail.cli import score as score_command
+from dialogentail.cli.flags import given_keywords
+from dialogentail.cli.parser import Parser
+from dialogentail.jobs.gate_keywords import ScoreKeywords
+from dialogentail.jobs.kinds import checked
 
 QUICK = {"resamples": 20}
 
@@ -92,12 +92,21 @@ def test_only_a_frame_of_replies_keeps_its_index():
     assert score_batch(uneven, metrics="length").index.tolist() == [0, 1]
 
 
-def test_numbered_questions_are_scored_alone_unless_told_otherwise():
-    rows = pd.DataFrame(
-        {"conversation_id": 1, "turn": [2, 1], "question": ["q2", "q1"], "answer": ["a2", "a1"]}, [7, 9]
-    )
-    assert score_batch(rows, metrics="length")["history"].to_dict() == {7: ["q2"], 9: ["q1"]}
-    assert [len(history) for history in score_batch(rows, metrics="length", format="exchanges")["history"]] == [1, 3]
+def turns_before(history, response):
+    return len(history)
+
+
+@pytest.mark.parametrize("order", [{"turn": [2, 1, 1]}, {"timestamp": ["2026-01-02", "2026-01-01", "2026-01-01"]}])
+def test_a_sessions_rows_get_the_commands_scores_each_in_its_own_place(cli, jsonl, order):
+    texts = {"question": ["q2", "other", "q1"], "answer": ["a2", "b1", "a1"]}
+    rows = pd.DataFrame({"session_id": ["a", "b", "a"], **order, **texts}, index=[7, 9, 8])
+    printed = cli("score", jsonl(rows.to_dict("records")), "--metrics", f"{__name__}:turns_before", "--json").out
+    commands = {row["response"]: row["turns_before"] for row in json.loads(printed)["rows"]}
+    assert commands == {"a2": 3, "b1": 1, "a1": 1}
+    table = score_batch(rows, metrics=turns_before)
+    assert list(zip(table.index, table["response"], strict=True)) == [(7, "a2"), (9, "b1"), (8, "a1")]
+    assert table["turns_before"].tolist() == [3, 1, 1]
+    assert score_batch(rows.to_dict("records"), metrics=turns_before)["turns_before"].tolist() == [3, 1, 1]
 
 
 def test_compare_gives_the_commands_json_from_logs_or_scores(printed, jsonl, tmp_path):
@@ -190,22 +199,19 @@ def test_evaluate_gives_the_commands_json_and_writes_only_when_asked(printed, js
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"results.json", "scores.csv", "rows_words_box.png"}
 
 
-@pytest.mark.parametrize("command", [score_command, compare_command, benchmark_command, evaluate_command])
-def test_every_flag_that_does_not_print_is_a_keyword(command):
-    parser = _parser(command.add_arguments)
-    flags = {flag[2:] for flag in parser._option_string_actions if flag.startswith("--")} - {"help", "json", "table"}
-    positionals = ["-"] * (command is compare_command)
-    assert parser.parse_keywords(dict.fromkeys(flags), positionals) == parser.parse_args(positionals)
-
-
-def test_keywords_take_pythons_values(tmp_path):
+def test_keywords_take_pythons_values_and_mean_what_their_flags_do(tmp_path):
     import torch
 
     keywords = {"cache": False, "fast": True, "ray": True, "references": [tmp_path, "b"], "assistant_roles": ["a", "b"]}
+    keywords |= {"bert_dir": tmp_path, "fail_under": {"a": 1, "b": 2}, "keep_loaded": False}
     words = ["--no_cache", "--fast", "--ray", "--references", str(tmp_path), "b", "--assistant_roles", "a,b"]
-    parser = _parser(score_command.add_arguments)
-    assert parser.parse_keywords(keywords) == parser.parse_args(words)
-    assert parser.parse_keywords({"device": torch.device("cuda", 1)}).device == "cuda:1"
+    words += ["--entailment_model", str(tmp_path), "--fail_under", "a=1", "--fail_under", "b=2"]
+    score_command.add_arguments(parser := Parser())
+    flags = given_keywords(parser.parse_args(words), ScoreKeywords)
+    assert checked(ScoreKeywords, keywords) == checked(ScoreKeywords, flags)
+    assert checked(ScoreKeywords, keywords)["fail_under"] == {"a": 1, "b": 2}
+    given = {"device": torch.device("cuda", 1), "no_cache": True, "worst": None}
+    assert checked(ScoreKeywords, given) == {"device": "cuda:1", "cache": False}
     assert score_batch([{"q": "hi", "a, b": "c"}], metrics="length", columns={"history": "q", "response": "a, b"}).size
 
 
@@ -214,6 +220,11 @@ def test_keywords_take_pythons_values(tmp_path):
     [
         (partial(compare, RATED, resamples=0), "resamples must be a whole number above 0"),
         (partial(evaluate, RATED, rating_cuts=(2, 1)), "rating_cuts must be two numbers"),
+        (partial(compare, RATED, resamples=2.5), "resamples must be a whole number above 0, not 2.5"),
+        (partial(compare, RATED, fail_on_regression="no"), "must be True or False, not 'no'"),
+        (partial(compare, RATED, max_empty=float("nan")), "max_empty must be a number from 0 to 1"),
+        (partial(score_batch, RATED, fail_under=0.5), "fail_under must be METRIC=MEAN"),
+        (partial(score_batch, RATED, ray_workers=2), "needs --ray"),
         (partial(evaluate, RATED, plot_format="png"), "Add plots_dir"),
         (partial(evaluate, RATED, human_judgment=pd.DataFrame()), "not a DataFrame"),
         (partial(score_batch, RATED, encoding="cp1251"), "files only"),

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import isnan
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from dialogentail.datasets.rated import RatedSet
 from dialogentail.datasets.sources import examples_to_score, load_rated_sources
@@ -12,17 +12,23 @@ from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
 from dialogentail.io.files import StrPath
 from dialogentail.io.score_cells import Record
-from dialogentail.jobs import JobSettings
 from dialogentail.jobs.benchmark.outside import scores_in_file, scores_in_rows
-from dialogentail.jobs.benchmark.results import Analysis, Benchmark, has_systems, measure
+from dialogentail.jobs.benchmark.results import Analysis, Results, has_systems, measure
 from dialogentail.jobs.benchmark.wording import tables
-from dialogentail.logs.in_memory import Input
+from dialogentail.jobs.keywords import BenchmarkKeywords, Rows
+from dialogentail.jobs.results import Result, choose, figures_frame
+from dialogentail.jobs.settings import JobSettings, named_sources
+from dialogentail.logs.in_memory import InMemory, Input, as_source
 from dialogentail.metrics import METRICS, MetricSpec, choose_metrics, column_spec, warn_if_fitted
 from dialogentail.report.json_text import to_plain
 from dialogentail.report.tables import Table
 from dialogentail.scores.table import ScoreTable
 from dialogentail.stats import CORRELATIONS
 from dialogentail.stats.bootstrap import Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
 
 logger = logging.getLogger(__name__)
 
@@ -34,14 +40,13 @@ _ALWAYS_WRITTEN: dict[str, Any] = {"references": [], "persona": [], "rating": No
 
 @dataclass(frozen=True, kw_only=True)
 class BenchmarkSettings(JobSettings):
-    """`score_columns` hold someone else's scores: in `scores_file`, or else in the rated files themselves.
+    """`score_column` names someone else's scores: in `scores`, or else in the rated files themselves.
 
     `correlation` is Spearman's unless given. A reply is bad, for the threshold, if it is rated `bad_at` or lower.
     """
 
-    sets: Sequence[Input] = ()
-    scores_file: Input | None = None
-    score_columns: Sequence[str] = ()
+    scores: Rows | None = None
+    score_column: Sequence[str] = ()
     aspect: str | None = None
     correlation: str | None = None
     bad_at: float | None = None
@@ -49,28 +54,70 @@ class BenchmarkSettings(JobSettings):
     output: StrPath | None = None
 
 
-@dataclass(frozen=True)
-class BenchmarkResult:
-    """`table` has the rows of all sets, told apart by their ``set``."""
+@dataclass(frozen=True, repr=False)
+class Benchmark(Result):
+    """What `benchmark` returns."""
 
-    table: ScoreTable
-    benchmark: Benchmark
+    _table: ScoreTable
+    _results: Results
 
     def to_dict(self) -> dict[str, Any]:
-        return to_plain(self.benchmark)
+        return to_plain(self._results)
 
     def sections(self) -> list[Table]:
-        return tables(self.benchmark)
+        return tables(self._results)
+
+    @property
+    def scores(self) -> "pd.DataFrame":
+        """A row for each reply of each set, with its rating."""
+        return self._table.frame.copy()
+
+    @property
+    def agreement(self) -> "pd.DataFrame":
+        """Each metric's figure on each set, then on each group of sets, then on average."""
+        return self._by_set("metrics")
+
+    @property
+    def leads(self) -> "pd.DataFrame":
+        """How far the first metric is ahead of each other one, with the paired test."""
+        return self._by_set("first_metric_leads")
+
+    def plot(self, set_name: str | None = None) -> "Figure":
+        """Each metric's figure and interval on one set, or by default on average over those of the first table."""
+        from dialogentail.jobs.benchmark.figure import agreement_figure
+
+        names = [name for board in self._results.boards.values() for name in board.sets]
+        return agreement_figure(self._results, set_name and choose(set_name, names, "set"))
+
+    def _by_set(self, part: str) -> "pd.DataFrame":
+        rows = []
+        for board in self.to_dict()["boards"].values():
+            means = {f"(mean of {group})": standing for group, standing in board["groups"].items()}
+            means |= {"(mean)": board["mean"]} if len(board["sets"]) > 1 else {}
+            for name, standing in (board["sets"] | means).items():
+                about = {key: board[key] for key in ("statistic", "unit")}
+                about["model_labelled"] = standing["model_labelled"]
+                rows += [{"set": name, "metric": metric} | each | about for metric, each in standing[part].items()]
+        return figures_frame(rows)
 
 
-def benchmark(settings: BenchmarkSettings) -> BenchmarkResult:
-    settings.guard(scores=settings.output, inputs=[*settings.sets, settings.scores_file])
-    sets = load_rated_sources(settings.sets or ["report"], settings.reading, settings.aspect)
+def benchmark(*sets: Rows | Mapping[str, Rows], **keywords: Unpack[BenchmarkKeywords]) -> Benchmark:
+    """``dialogentail benchmark``: how far metrics agree with the ratings of named sets, files or rows in memory."""
+    sources, names = named_sources(sets, "set")
+    if names and not all(isinstance(source, InMemory) for source in sources):
+        raise InputError("a file or a named set keeps its own name", remedy="Give it outside the mapping")
+    settings = BenchmarkSettings.of(BenchmarkKeywords, keywords)
+    scores = None if settings.scores is None else as_source(settings.scores, "scores")
+    settings.guard(scores=settings.output, inputs=[*sources, scores])
+    return _benchmark(load_rated_sources(sources or ["report"], settings.reading, settings.aspect), scores, settings)
+
+
+def _benchmark(sets: Sequence[RatedSet], scores: Input | None, settings: BenchmarkSettings) -> Benchmark:
     _check_analysis(settings, sets)
-    if settings.scores_file is None:
-        outside = [scores_in_rows(data, settings.score_columns) for data in sets]
+    if scores is None:
+        outside = [scores_in_rows(data, settings.score_column) for data in sets]
     else:
-        outside = scores_in_file(settings.scores_file, settings.score_columns, sets)
+        outside = scores_in_file(scores, settings.score_column, sets)
     specs = _choose_metrics(settings, sets, outside=list(outside[0]))
 
     examples, theirs = _rows(sets, outside)
@@ -85,15 +132,11 @@ def benchmark(settings: BenchmarkSettings) -> BenchmarkResult:
     analysis = Analysis(
         correlation, settings.aspect, settings.bad_at, list(baselines.specs), settings.resamples, settings.seed
     )
-    return BenchmarkResult(table, measure(sets, table, analysis))
+    return Benchmark(table, measure(sets, table, analysis))
 
 
 def _check_analysis(settings: BenchmarkSettings, sets: Sequence[RatedSet]) -> None:
     """Scoring may take hours, so a choice that no set can heed is refused first."""
-    if settings.correlation not in (None, *CORRELATIONS):
-        raise InputError(
-            f"there is no correlation named {settings.correlation!r}", remedy=f"Choose from {', '.join(CORRELATIONS)}"
-        )
     if settings.correlation and not any(d.kind in ("graded", "conversations") or has_systems(d) for d in sets):
         raise InputError("these sets are judged by accuracy or ROC AUC alone", remedy="Leave out --correlation")
     if settings.bad_at is None:

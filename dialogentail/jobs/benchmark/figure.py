@@ -2,14 +2,14 @@
 
 from matplotlib.figure import Figure
 
-from dialogentail.jobs.benchmark.results import Benchmark
+from dialogentail.jobs.benchmark.results import Results
 from dialogentail.jobs.benchmark.wording import measure_name
 from dialogentail.report.plots import Category, Layout, forest_plot
 from dialogentail.report.style import BLUE, GREY, plain_label
 from dialogentail.stats.bootstrap import Undefined
 
 
-def agreement_figure(benchmark: Benchmark, set_name: str | None) -> Figure:
+def agreement_figure(benchmark: Results, set_name: str | None) -> Figure:
     """Each metric on one set, or else on average over the sets of the first board. Baselines are grey."""
     board = next(board for board in benchmark.boards.values() if set_name is None or set_name in board.sets)
     standing = board.mean if set_name is None else board.sets[set_name]

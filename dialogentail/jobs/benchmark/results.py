@@ -106,7 +106,7 @@ class Thresholds:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Benchmark:
+class Results:
     """`data_sha256`, `system_level` and `thresholds` are by set."""
 
     format_version: int = FORMAT_VERSION
@@ -125,13 +125,13 @@ class Benchmark:
     thresholds: dict[str, Thresholds]
 
 
-def measure(sets: Sequence[RatedSet], table: ScoreTable, analysis: Analysis) -> Benchmark:
+def measure(sets: Sequence[RatedSet], table: ScoreTable, analysis: Analysis) -> Results:
     """A correlation for graded replies and for conversations, ROC AUC for binary ratings, and accuracy for pairs."""
     scored = [_ScoredSet(data, table, analysis) for data in sets]
     by_board: dict[str, list[_ScoredSet]] = {}
     for each in scored:
         by_board.setdefault("conversation_" * (each.unit == "conversation") + each.statistic, []).append(each)
-    return Benchmark(
+    return Results(
         signatures=table.signatures,
         data_sha256={data.name: data.sha256() for data in sets},
         aspect=analysis.aspect,

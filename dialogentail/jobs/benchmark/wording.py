@@ -8,10 +8,10 @@ from dialogentail.jobs.benchmark.results import (
     FEW_CONVERSATIONS,
     FEW_OF_A_CLASS,
     FEW_RATED,
-    Benchmark,
     Board,
     Figure,
     Lead,
+    Results,
     Standing,
     Thresholds,
 )
@@ -34,7 +34,7 @@ _HOW = {
 }
 
 
-def tables(benchmark: Benchmark) -> list[Table]:
+def tables(benchmark: Results) -> list[Table]:
     found = []
     for board in benchmark.boards.values():
         found.append(_figures(board, benchmark))
@@ -48,13 +48,13 @@ def tables(benchmark: Benchmark) -> list[Table]:
     return found
 
 
-def measure_name(board: Board, benchmark: Benchmark) -> str:
+def measure_name(board: Board, benchmark: Results) -> str:
     source = "the" if board.mean.model_labelled else "human"
     aspect = f" for {benchmark.aspect}" if benchmark.aspect else ""
     return f"{_NAMES[board.statistic]}{_ON[board.unit]} against {source} ratings{aspect}"
 
 
-def _figures(board: Board, benchmark: Benchmark) -> Table:
+def _figures(board: Board, benchmark: Results) -> Table:
     standings = _standings(board)
     published = list(dict.fromkeys(metric for standing in standings.values() for metric in standing.published))
     rows = [
@@ -100,7 +100,7 @@ def _lead_cells(lead: Lead | Undefined) -> list[str | None]:
     return [format_estimate(lead.value, lead.interval, signed=True), None if lead.p is None else format_p(lead.p)]
 
 
-def _system_level(benchmark: Benchmark) -> Table:
+def _system_level(benchmark: Results) -> Table:
     by_set = benchmark.system_level
     rows = [
         [

@@ -3,20 +3,29 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
-from dialogentail.errors import InputError
+from dialogentail.errors import GateError, InputError
 from dialogentail.jobs.compare.gates import count_stopped, coverage_gate, regression_gates
-from dialogentail.jobs.compare.results import Comparison, measure
+from dialogentail.jobs.compare.results import Comparison as Differences
+from dialogentail.jobs.compare.results import measure
 from dialogentail.jobs.compare.sources import load_tables
 from dialogentail.jobs.compare.systems import Systems, split_systems
 from dialogentail.jobs.compare.wording import FEW_SYSTEMS, drop_tables, score_tables, verdict
+from dialogentail.jobs.gate_keywords import CompareKeywords
 from dialogentail.jobs.gates import Gate, GatedResult, GateSettings
+from dialogentail.jobs.keywords import Rows
+from dialogentail.jobs.results import Result, choose, figures_frame
+from dialogentail.jobs.settings import named_sources
 from dialogentail.logs.in_memory import Input
 from dialogentail.report.breakdowns import count_tables, worst_replies
 from dialogentail.report.json_text import to_plain
 from dialogentail.report.tables import Table, signature_lines
 from dialogentail.scores.breakdowns import Breakdowns
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +57,7 @@ class CompareSettings(GateSettings):
 @dataclass(frozen=True)
 class CompareResult(GatedResult):
     systems: Systems
-    comparison: Comparison
+    comparison: Differences
     verdict: str
 
     def to_dict(self) -> dict[str, Any]:
@@ -68,7 +77,62 @@ class CompareResult(GatedResult):
         ]
 
 
-def compare(settings: CompareSettings) -> CompareResult:
+class Comparison(Result):
+    """What `compare` returns."""
+
+    def __init__(self, result: CompareResult) -> None:
+        self.result = result
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.result.to_dict()
+
+    def sections(self) -> list[str | Table]:
+        return self.result.sections()
+
+    @property
+    def verdict(self) -> str:
+        return str(self.to_dict()["verdict"])
+
+    @property
+    def scores(self) -> "pd.DataFrame":
+        """A row for each reply of each system."""
+        return self.result.systems.table.frame.copy()
+
+    @property
+    def systems(self) -> "pd.DataFrame":
+        """Each system's mean on each metric."""
+        return figures_frame(self.to_dict()["systems"])
+
+    @property
+    def pairs(self) -> "pd.DataFrame":
+        """The difference and its test, for each metric and pair of systems."""
+        return figures_frame(self.to_dict()["pairs"])
+
+    def plot(self, metric: str | None = None, kind: Literal["difference", "distribution"] = "difference") -> "Figure":
+        """Each system's difference from its baseline, or the spread of its scores; by default on the first metric."""
+        from dialogentail.jobs.compare.page import figures
+
+        systems, comparison = self.result.systems, self.result.comparison
+        drawn = figures(systems, comparison, [choose(metric, systems.table.specs, "metric")])
+        by_kind = {name: figure for name, (_, figure) in zip(("difference", "distribution"), drawn, strict=False)}
+        return by_kind[choose(kind, by_kind, "plot")]
+
+
+def compare(*systems: Rows | Mapping[str, Rows], **keywords: Unpack[CompareKeywords]) -> Comparison:
+    """``dialogentail compare``, of logs or of their scores: ``compare({"old": old_logs, "new": new_logs})``.
+
+    The first system is the baseline, unless ``baseline=`` names another. A gate that fails raises `GateError`.
+    """
+    sources, names = named_sources(systems, "system")
+    if not sources:
+        raise InputError("compare needs at least one source", remedy='Write compare({"old": logs, "new": logs})')
+    result = _compare(CompareSettings.of(CompareKeywords, keywords, sources=sources, names=names))
+    if failures := result.failures():
+        raise GateError(failures, Comparison(result))
+    return Comparison(result)
+
+
+def _compare(settings: CompareSettings) -> CompareResult:
     settings.require_a_gate(junit=settings.junit)
     settings.guard(settings.report, settings.junit, inputs=settings.sources)
     tables = load_tables(settings.sources, settings.names, settings)
@@ -111,7 +175,7 @@ def compare(settings: CompareSettings) -> CompareResult:
 
 
 def _checks(
-    settings: CompareSettings, systems: Systems, comparison: Comparison, breakdowns: Breakdowns
+    settings: CompareSettings, systems: Systems, comparison: Differences, breakdowns: Breakdowns
 ) -> Iterator[Gate]:
     """Every gate that could be asked for, since the verdict tells of a failed one either way. Baselines have none."""
     for name in systems.baselines:

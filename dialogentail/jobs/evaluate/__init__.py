@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from tqdm import tqdm
 
@@ -15,12 +15,14 @@ from dialogentail.datasets.sources import examples_to_score, load_source
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
 from dialogentail.io.files import StrPath, write_text
-from dialogentail.jobs import JobSettings
 from dialogentail.jobs.evaluate.figures import KINDS, KINDS_WITHOUT_RATINGS, Gallery, Plot
 from dialogentail.jobs.evaluate.results import Analysis, Results, Scores, analyse, check_ratings
 from dialogentail.jobs.evaluate.wording import heading, tables, verdict
-from dialogentail.logs.in_memory import Input
-from dialogentail.metrics import EVALUATED_METRICS, choose_metrics, warn_if_fitted
+from dialogentail.jobs.keywords import EvaluateKeywords, Rows
+from dialogentail.jobs.results import Result, choose, figures_frame
+from dialogentail.jobs.settings import JobSettings
+from dialogentail.logs.in_memory import Input, as_source
+from dialogentail.metrics import EVALUATED_METRICS, PAPER_TURNS, choose_metrics, warn_if_fitted
 from dialogentail.report.html import Page
 from dialogentail.report.json_text import format_json, to_plain
 from dialogentail.report.style import save_figure
@@ -28,7 +30,12 @@ from dialogentail.report.tables import Table
 from dialogentail.report.wording import format_count
 from dialogentail.scores.scorer import Scorer
 from dialogentail.scores.table import ScoreTable
+from dialogentail.stats import CORRELATIONS
 from dialogentail.stats.labels import PAPER_CUTS, Pair
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
 
 logger = logging.getLogger(__name__)
 
@@ -41,35 +48,82 @@ class EvaluateSettings(JobSettings):
     """`responses` is None for the paper's. `rating_cuts` are on its 0 to 3; `rating_scale` is None for the data's.
 
     `plots` names the kinds to draw: None is all, and no kind or ``none`` is none.
-    With no `folder`, only the report is written.
+    With no `plots_dir`, only the report is written.
     """
 
     responses: Input | None = None
-    judgments: StrPath | None = None
+    human_judgment: StrPath | None = None
     model_labelled: bool = False
     rating_cuts: Pair = PAPER_CUTS
     rating_scale: Pair | None = None
-    folder: Path | None = Path("plots")
+    plots_dir: StrPath | None = None
     plots: Sequence[str] | None = None
     plot_format: str = "pdf"
-    report: Path | None = None
+    report: StrPath | None = None
+
+    @property
+    def folder(self) -> Path | None:
+        return None if self.plots_dir is None else Path(self.plots_dir)
 
 
-@dataclass(frozen=True)
-class EvaluateResult:
-    scores: Scores
-    results: Results
-    plots: list[Plot]
+@dataclass(frozen=True, repr=False)
+class Evaluation(Result):
+    """What `evaluate` returns."""
+
+    _scores: Scores
+    _results: Results
+    _plots: list[Plot]
 
     def to_dict(self) -> dict[str, Any]:
-        return to_plain(self.results)
+        return to_plain(self._results)
 
     def sections(self) -> list[str | Table]:
-        return [heading(self.results), *tables(self.scores, self.results), verdict(self.scores, self.results)]
+        return [heading(self._results), *tables(self._scores, self._results), verdict(self._scores, self._results)]
+
+    @property
+    def scores(self) -> "pd.DataFrame":
+        """A row for each reply, as in ``scores.csv``."""
+        return self._scores.table.frame.copy()
+
+    @property
+    def systems(self) -> "pd.DataFrame":
+        """Each system's mean rating, and its mean on each metric."""
+        return figures_frame(
+            {"system": system, "metric": metric} | mean
+            for system, group in self.to_dict()["systems"].items()
+            for metric, mean in group["means"].items()
+        )
+
+    @property
+    def agreement(self) -> "pd.DataFrame":
+        """Each metric's correlations with the ratings, over replies and over systems. Empty without ratings."""
+        agreement = self.to_dict()["agreement"]
+        return figures_frame(
+            {"metric": metric, "level": level, "statistic": statistic}
+            | (found if "undefined" in found else found[statistic] | {"n": found["n"]})
+            | {"model_labelled": agreement["model_labelled"]}
+            for level in (("turn", "system") if agreement else ())
+            for metric, found in agreement[f"{level}_level"].items()
+            for statistic in CORRELATIONS
+        )
+
+    @property
+    def plots(self) -> list[str]:
+        """The names that `plot` takes: those of the command's files, less the data's name."""
+        return [plot.name for plot in self._plots]
+
+    def plot(self, name: str | None = None) -> "Figure":
+        """One of `plots`, by default the first."""
+        plots = {plot.name: plot for plot in self._plots}
+        return plots[choose(name, plots, "plot")].draw()
 
 
-def evaluate(settings: EvaluateSettings) -> EvaluateResult:
-    """Also writes ``scores.csv``, ``results.json``, the plots and, if asked for, the report."""
+def evaluate(response_file: Rows | None = None, **keywords: Unpack[EvaluateKeywords]) -> Evaluation:
+    """``dialogentail evaluate``: the paper's statistics and plots. It writes the folder only if given ``plots_dir``."""
+    responses = None if response_file is None else as_source(response_file)
+    settings = EvaluateSettings.of(EvaluateKeywords, keywords, responses=responses, last_turns=PAPER_TURNS)
+    if keywords.get("plot_format") and not settings.folder:
+        raise InputError("plot_format is for the plots that are written", remedy="Add plots_dir")
     # Scoring may take hours, so what can be refused is refused first.
     _check_outputs(settings)
     data = _load_responses(settings)
@@ -92,11 +146,11 @@ def evaluate(settings: EvaluateSettings) -> EvaluateResult:
         figures = [(plot.caption, plot.draw()) for plot in plots if plot.caption]
         page = Page(data.name, scores.table)
         page.write(settings.report, verdict=verdict(scores, results), figures=figures, tables=tables(scores, results))
-    return EvaluateResult(scores, results, plots)
+    return Evaluation(scores, results, plots)
 
 
 def _check_outputs(settings: EvaluateSettings) -> None:
-    if settings.report and settings.report.suffix.lower() not in (".html", ".htm"):
+    if settings.report and Path(settings.report).suffix.lower() not in (".html", ".htm"):
         raise InputError("cannot be the report", remedy="Name a file that ends in .html", path=settings.report)
     if settings.folder and settings.folder.is_file():
         raise InputError("is not a folder", remedy="Choose another --plots_dir", path=settings.folder)
@@ -106,7 +160,7 @@ def _check_outputs(settings: EvaluateSettings) -> None:
         if path.is_file() and not _is_ours(path):
             remedy = "Move it, or choose another --plots_dir"
             raise InputError("would be replaced, but dialogentail did not write it", remedy=remedy, path=path)
-    settings.guard(*ours, settings.report, inputs=[settings.responses, settings.judgments])
+    settings.guard(*ours, settings.report, inputs=[settings.responses, settings.human_judgment])
 
 
 def _check_plots(kinds: Sequence[str], data: RatedSet) -> None:
@@ -128,9 +182,9 @@ def _is_ours(path: Path) -> bool:
 def _load_responses(settings: EvaluateSettings) -> RatedSet:
     """The demo stands in for the paper's files only for a user who said nothing of the data."""
     try:
-        data = load_source(settings.responses or "reddit", settings.reading, settings.judgments)
+        data = load_source(settings.responses or "reddit", settings.reading, settings.human_judgment)
     except DownloadError as error:
-        if settings.responses or settings.judgments or settings.reading.generator_types:
+        if settings.responses or settings.human_judgment or settings.reading.generator_types:
             raise
         logger.warning("The paper's Reddit files cannot be had, so this runs `demo` instead.\n  %s\n", error)
         data = load_source("demo", settings.reading)

@@ -5,14 +5,18 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from dialogentail.datasets.sources import stream_source
 from dialogentail.dialogue import Example
-from dialogentail.errors import InputError
+from dialogentail.errors import GateError, InputError
 from dialogentail.io.files import StrPath, display_name
+from dialogentail.jobs.frames import in_input_order
+from dialogentail.jobs.gate_keywords import ScoreKeywords
 from dialogentail.jobs.gates import Gate, GatedResult, GateSettings, outcome
+from dialogentail.jobs.keywords import Rows
 from dialogentail.jobs.score.printing import means_table
+from dialogentail.jobs.settings import as_log
 from dialogentail.logs.in_memory import InMemory, Input
 from dialogentail.logs.parallel import read_parallel
 from dialogentail.metrics import MetricSpec, choose_metrics
@@ -24,40 +28,44 @@ from dialogentail.scores.scorer import Scorer, Workers
 from dialogentail.scores.summary import Summary, Tally
 from dialogentail.scores.table import ScoreTable
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 _LONG_HISTORY = 100  # turns
 
 
-@dataclass(frozen=True)
-class ParallelFiles:
-    """Text files with a line for each response."""
-
-    responses: StrPath
-    contexts: StrPath | None = None
-    references: Sequence[StrPath] = ()
-
-
 @dataclass(frozen=True, kw_only=True)
 class ScoreSettings(GateSettings):
-    """`source` is a path, an address, a named set, ``-`` for stdin, or rows in memory.
+    """`source` is a path, an address, a named set, ``-`` for stdin, or rows in memory; None for parallel text.
 
     With `keep_rows` the result's table holds the rows, and memory is no longer flat.
     """
 
-    source: Input | ParallelFiles
+    source: Input | None
+    contexts: StrPath | None = None
+    responses: StrPath | None = None
+    references: Sequence[StrPath] = ()
     keep_rows: bool = False
     output: StrPath | None = None
     history_turns: int | None = None
-    minimums: Mapping[str, float] = field(default_factory=dict)
-    by_system: bool = False
+    fail_under: Mapping[str, float] = field(default_factory=dict)
     ray: str | None = None
     ray_workers: int | None = None
 
+    def __post_init__(self) -> None:
+        if self.ray_workers and not self.ray:
+            raise InputError("--ray_workers needs --ray", remedy="Add --ray")
+        if (self.contexts or self.references) and not self.responses:
+            raise InputError("--contexts and --references need --responses", remedy="Name the file of responses")
+        if self.source is not None and self.responses:
+            raise InputError("both FILE and --responses were given", remedy="Give one of them")
+
     @property
     def is_gated(self) -> bool:
-        return bool(self.minimums) or super().is_gated
+        return bool(self.fail_under) or super().is_gated
 
 
 @dataclass(frozen=True)
@@ -83,13 +91,38 @@ class ScoreResult(GatedResult):
         return [means_table(self.table.summary), *broke, signature_lines(self.table.signatures)]
 
 
-def score(settings: ScoreSettings, take_rows: Callable[[ScoreTable], object] | None = None) -> ScoreResult:
-    """The rows stream to `settings.output` or, if there is none, to `take_rows`."""
-    files = _files(settings.source)
+def score_batch(rows: Rows | None = None, *more: StrPath, **keywords: Unpack[ScoreKeywords]) -> "pd.DataFrame":
+    """``dialogentail score``: a row for each reply, with the signatures in ``attrs["signatures"]``.
+
+    Rows in memory that hold one reply each keep their order, and a DataFrame's its index.
+    A gate that fails raises `GateError`.
+    """
+    if rows is None and not keywords.get("responses"):
+        raise TypeError("score_batch() needs rows, or parallel text files in contexts= and responses=")
+    if keywords.get("output") == "-":
+        raise InputError("score_batch returns its rows rather than print them", remedy="Name a file, or no output")
+    result = score_log([] if rows is None else [rows, *more], keep_rows=True, **keywords)
+    frame = in_input_order(result.table.frame, rows, result.settings.source, result.settings.reading)
+    if failures := result.failures():
+        raise GateError(failures, frame)
+    return frame
+
+
+def score_log(
+    sources: Sequence[Rows],
+    take_rows: Callable[[ScoreTable], object] | None = None,
+    *,
+    keep_rows: bool = False,
+    **keywords: Unpack[ScoreKeywords],
+) -> ScoreResult:
+    """The rows stream to ``output`` or, if there is none, to `take_rows`."""
+    source = as_log(sources) if sources else None
+    settings = ScoreSettings.of(ScoreKeywords, keywords, source=source, keep_rows=keep_rows)
+    files = _files(settings)
     settings.require_a_gate(junit=settings.junit, by_system=settings.by_system)
     settings.guard(settings.report, settings.junit, scores=settings.output, inputs=files)
-    scorer = settings.scorer(choose_metrics([*settings.metrics, *settings.minimums], settings.options))
-    for metric, minimum in settings.minimums.items():
+    scorer = settings.scorer(choose_metrics([*settings.metrics, *settings.fail_under], settings.options))
+    for metric, minimum in settings.fail_under.items():
         check_minimum(scorer.specs[metric], minimum)
     table = ScoreTable.of(scorer.score(_examples(settings), _workers(settings, scorer)), scorer)
     table.history_turns = settings.history_turns
@@ -137,7 +170,7 @@ def _gates(settings: ScoreSettings, summary: Summary, breakdowns: Breakdowns) ->
     elif settings.by_system:
         logger.warning("No row names its system, so all are gated as one. Name the column with --columns system=NAME.")
     for system, tallies, counts in groups:
-        for metric, minimum in settings.minimums.items():
+        for metric, minimum in settings.fail_under.items():
             gate = _minimum_gate(metric, minimum, tallies.get(metric, Tally()), system)
             yield gate.unless_unscored(metric, counts, system)
         yield from settings.reply_gates(counts, system, breakdowns.judges)
@@ -165,17 +198,16 @@ def check_minimum(spec: MetricSpec, minimum: float) -> None:
         logger.warning("%s is never above %g, so a minimum of %g cannot be met.", spec.name, spec.range[1], minimum)
 
 
-def _files(source: Input | ParallelFiles) -> list[StrPath]:
-    if isinstance(source, ParallelFiles):
-        return [path for path in (source.responses, source.contexts, *source.references) if path]
-    return [] if isinstance(source, InMemory) else [source]
+def _files(settings: ScoreSettings) -> list[StrPath]:
+    named = (settings.source, settings.responses, settings.contexts, *settings.references)
+    return [path for path in named if path and not isinstance(path, InMemory)]
 
 
 def _examples(settings: ScoreSettings) -> Iterable[Example]:
-    source = settings.source
-    if isinstance(source, ParallelFiles):
-        return read_parallel(source.contexts, source.responses, source.references, settings.reading)
-    return stream_source(source, settings.reading)
+    if settings.source is not None:
+        return stream_source(settings.source, settings.reading)
+    assert settings.responses
+    return read_parallel(settings.contexts, settings.responses, settings.references, settings.reading)
 
 
 def _workers(settings: ScoreSettings, scorer: Scorer) -> Workers | None:

@@ -1,19 +1,23 @@
-"""Any metric as a reward for reinforcement learning, in the form that TRL's trainers call."""
+"""A few replies at a time, with the models kept loaded: one reply's scores, and a reward in the form that TRL calls."""
 
 import logging
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Unpack
 
-from dialogentail.api import History
-from dialogentail.api.arguments import scorer_for
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError, located
+from dialogentail.jobs.keywords import MetricKeywords, Metrics, ReplyKeywords
+from dialogentail.jobs.settings import JobSettings
 from dialogentail.logs.reading import example_from_record
+from dialogentail.metrics import choose_metrics
 from dialogentail.metrics.functions import MetricChoice
+from dialogentail.scores.scorer import Scorer
 
 logger = logging.getLogger(__name__)
+
+History = str | Sequence[str | Mapping[str, Any]]
 
 UNBOUNDED_LOWEST = -5.0
 """For a metric with no worst score. It is under a semantic_distance of 2 made worse by any likely dullness."""
@@ -21,12 +25,53 @@ UNBOUNDED_LOWEST = -5.0
 _COLUMNS = ("references", "reference", "persona", "system_prompt")
 
 
+class Scores(dict[str, Any]):
+    """One reply's scores, as ``scores["coherence"]`` or ``scores.coherence``. What cannot be scored is None."""
+
+    signatures: dict[str, str]
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(f"there is no score named {name!r}, only {', '.join(self)}") from None
+
+
+def score(
+    history: History,
+    response: str,
+    *,
+    metrics: Metrics = None,
+    references: str | Sequence[str] = (),
+    persona: str | Sequence[str] = (),
+    **keywords: Unpack[MetricKeywords],
+) -> Scores:
+    """Score one reply.
+
+    `history` is a list of texts or of ``{"role", "content"}`` messages, oldest first; a string is one turn.
+    """
+    example = example_from_record(
+        {"history": history, "response": response, "references": references, "persona": persona}
+    )
+    scorer = _scorer(metrics, keywords)
+    ((_, row),) = scorer.score([example])
+    scores = Scores(row)
+    scores.signatures = scorer.signatures
+    return scores
+
+
+def _scorer(metrics: Metrics, keywords: Mapping[str, Any]) -> Scorer:
+    """It leaves the disk alone unless told ``cache=True``."""
+    settings = JobSettings.of(ReplyKeywords, {**keywords, "metrics": metrics}, cache=False)
+    return settings.scorer(choose_metrics(settings.metrics, settings.options))
+
+
 class Reward:
     """An object rather than a closure, so that a trainer can pickle it. The model is loaded where it is called."""
 
     def __init__(self, metric: MetricChoice | None, lowest: float | None, options: Mapping[str, Any]) -> None:
         self._metric, self._options = metric, dict(options)
-        spec, *others = scorer_for(metric, options).specs.values()
+        spec, *others = _scorer(metric, options).specs.values()
         if others:
             cause = f"a reward is one metric, and these arguments choose {spec.name} and {others[0].name}"
             raise InputError(cause, remedy="Give the trainer a reward for each")
@@ -47,7 +92,7 @@ class Reward:
             with located(f"row {row}"):
                 fields = {name: rest[name][row] for name in _COLUMNS if name in rest}
                 examples.append(_example(prompt, completion, fields | {"id": row}))
-        scores = [row[self.__name__] for _, row in scorer_for(self._metric, self._options).score(examples)]
+        scores = [row[self.__name__] for _, row in _scorer(self._metric, self._options).score(examples)]
         rewards = [None if score is None else self._sign * float(score) for score in scores]
         if not self._has_warned and any(r is None and e.response for r, e in zip(rewards, examples, strict=True)):
             self._has_warned = True
@@ -57,13 +102,15 @@ class Reward:
         return [lowest if reward is None else reward for reward in rewards]
 
 
-def reward(metric: MetricChoice | None = None, *, lowest: float | None = None, **options: Any) -> Reward:
+def reward(
+    metric: MetricChoice | None = None, *, lowest: float | None = None, **keywords: Unpack[MetricKeywords]
+) -> Reward:
     """A function ``(prompts, completions, **rest) -> list[float]``, for texts or messages.
 
     It gives the metric's own score, negated where lower is better. A completion that is empty or cannot be scored gets
-    `lowest`, which is lowered in a call that scores another one under it. `options` are those of `score`.
+    `lowest`, which is lowered in a call that scores another one under it.
     """
-    return Reward(metric, lowest, options)
+    return Reward(metric, lowest, keywords)
 
 
 def _example(prompt: History, completion: Any, fields: Mapping[str, Any]) -> Example:
