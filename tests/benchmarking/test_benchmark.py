@@ -249,7 +249,7 @@ def test_a_small_sample_gets_a_warning_beside_its_intervals(cli, rated):
     ("words", "message"),
     [
         (("demo", "--bad_at", 3), "--bad_at 3 does not divide the ratings, which run from 0 to 3"),
-        (("demo", "--bad_at", "nan"), "does not divide the ratings"),
+        (("demo", "--bad_at", "nan"), "expected a number"),
         (("llmbar", "--bad_at", 0), "a threshold needs a rating of each reply"),
         (("llmbar", "--correlation", "kendall"), "Leave out --correlation"),
         (("fed-turn", "--columns", "rating=nonsense"), "--columns cannot apply"),

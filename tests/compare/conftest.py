@@ -26,7 +26,7 @@ class BananaJudge:
 
 @pytest.fixture
 def banana_judge(monkeypatch):
-    monkeypatch.setitem(METRICS, "judge", MetricSpec("judge", (BananaJudge,)))
+    monkeypatch.setitem(METRICS, "judge", MetricSpec("judge", BananaJudge))
 
 
 @pytest.fixture

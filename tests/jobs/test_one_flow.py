@@ -36,7 +36,7 @@ class VowelsAndY(Vowels):
 @pytest.fixture(autouse=True)
 def vowels(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(METRICS, "vowels", MetricSpec("vowels", (Vowels,), better="lower", range=(0, 12)))
+    monkeypatch.setitem(METRICS, "vowels", MetricSpec("vowels", Vowels, better="lower", range=(0, 12)))
     with (tmp_path / "mine.csv").open("w", newline="") as file:
         rows = [
             (f"question {n}", s, "ay " * (n % 3 + words), n % 3 + words)
