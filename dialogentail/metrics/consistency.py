@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
 from dialogentail.metrics.base import Metric, MetricOptions, Row
-from dialogentail.models.consistency.folder import SHIPPED, ConsistencyFolder, holds_consistency_model
+from dialogentail.models.checker.folder import SHIPPED, ConsistencyFolder, holds_consistency_model
 from dialogentail.models.embedding import DEFAULT_EMBEDDING, find_embedding
 from dialogentail.models.fingerprint import precision_setting
 from dialogentail.models.transformer.checkpoint import find_checkpoint
 
 if TYPE_CHECKING:
-    from dialogentail.models.consistency.checker import Checker
+    from dialogentail.models.checker.checker import Checker
     from dialogentail.models.contradiction import ContradictionFinder
 
 NLI_MODEL = "cross-encoder/nli-deberta-v3-base@6c749ce3425cd33b46d187e45b92bbf96ee12ec7"
@@ -75,7 +75,7 @@ class Consistency:
 
     @cached_property
     def _checker(self) -> "Checker":
-        from dialogentail.models.consistency.checker import Checker
+        from dialogentail.models.checker.checker import Checker
 
         return Checker(self._folder, self._options.device, self._options.fast)
 

@@ -6,7 +6,7 @@ from dialogentail.errors import InputError
 from dialogentail.metrics import METRICS
 from dialogentail.metrics.base import MetricOptions
 from dialogentail.metrics.consistency import own_turns
-from dialogentail.models.consistency.folder import SHIPPED
+from dialogentail.models.checker.folder import SHIPPED
 from dialogentail.models.contradiction import statements
 from dialogentail.scores.scorer import Scorer
 from training.consistency.cases import chat

@@ -8,8 +8,8 @@ from transformers import AutoModelForSequenceClassification
 from dialogentail.datasets.overlap import RatedTurns
 from dialogentail.dialogue import Dialogue
 from dialogentail.errors import InputError
-from dialogentail.models.consistency.checker import Checker, load_base
-from dialogentail.models.consistency.folder import SHIPPED, ConsistencyFolder
+from dialogentail.models.checker.checker import Checker, load_base
+from dialogentail.models.checker.folder import SHIPPED, ConsistencyFolder
 from dialogentail.models.judge.differences import save_differences
 from training.consistency import recipe
 from training.consistency.cases import Case, chat, training_examples

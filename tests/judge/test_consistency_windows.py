@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dialogentail.dialogue import Example, Turn
-from dialogentail.models.consistency.sentences import MAX_CHARACTERS, earlier_sentences, sentences_as_written
-from dialogentail.models.consistency.windows import Mark, WindowMaker
+from dialogentail.models.checker.sentences import MAX_CHARACTERS, earlier_sentences, sentences_as_written
+from dialogentail.models.checker.windows import Mark, WindowMaker
 from tests.tiny_models import tiny_tokenizer
 from training.consistency.cases import chat
 

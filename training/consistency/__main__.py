@@ -14,19 +14,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--output_dir", type=Path, default=Path("runs/consistency"), metavar="DIR", help="default: runs/consistency")
     add("--overwrite", action="store_true", help="start anew, whatever run is in DIR")
+    add("--first_pass", metavar="DIR", help="a consistency model whose adapters stand in for the first pass of tuning")
     add("--share", type=positive_float, default=1.0, help="scale the number of cases: 0.01 for a trial (default: 1)")
     add("--seed", type=non_negative_int, default=0, help="default: 0")
     add("--device", default="auto", help="auto (default), cpu, cuda, cuda:N or mps")
 
 
 def run(args: argparse.Namespace) -> int:
-    from training.consistency.recipe import Settings, Workspace, build
+    from dialogentail.models.checker.folder import ConsistencyFolder
+    from training.consistency.recipe import Build, Settings
 
-    workspace = Workspace(args.output_dir.expanduser())
-    with workspace.locked():
-        if args.overwrite:
-            workspace.clear()
-        print(build(workspace, Settings(args.seed, args.share), args.device).path)
+    first_pass = ConsistencyFolder.read(args.first_pass) if args.first_pass else None
+    build = Build(args.output_dir.expanduser(), Settings(args.seed, args.share), args.device)
+    if args.overwrite:
+        build.clear()
+    print(build.build(first_pass).path)
     return 0
 
 

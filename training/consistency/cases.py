@@ -1,5 +1,6 @@
 """A reply whose consistency is known, and the window that it gives to learn from."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
@@ -7,7 +8,9 @@ from typing import NamedTuple
 
 from dialogentail.dialogue import Example, Turn
 from dialogentail.metrics.base import MetricOptions
-from dialogentail.models.consistency.windows import WindowMaker
+from dialogentail.models.checker.windows import WindowMaker
+
+_EITHER = re.compile(r"\[([^\[\]]*)\]")
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,13 @@ def chat(turns: Sequence[str], system_prompt: str | None = None, persona: Sequen
     *history, reply = turns
     roles = ["user" if (len(history) - place) % 2 else "assistant" for place in range(len(history))]
     return Example(tuple(map(Turn, history, roles)), reply, persona=tuple(persona), system_prompt=system_prompt)
+
+
+def pick_wording(template: str, random: Random) -> str:
+    """One side of each ``[a|b]``, which may nest."""
+    while _EITHER.search(template):
+        template = _EITHER.sub(lambda either: random.choice(either[1].split("|")), template)
+    return template
 
 
 def training_examples(cases: Iterable[Case], maker: WindowMaker, random: Random) -> Iterator[TrainingExample]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from random import Random
 
 from dialogentail.dialogue import Example
-from dialogentail.models.consistency.sentences import sentences_as_written
+from dialogentail.models.checker.sentences import sentences_as_written
 from training.consistency.cases import Case, chat
 
 _FOLDER = Path(__file__).with_name("chats")

@@ -1,7 +1,7 @@
 """Cases from open-domain chat: true replies, and one person's turn put in the mouth of another.
 
 No permissive corpus marks where a speaker contradicts itself. So a statement about oneself is paired with a close one
-from another dialogue, and the first revision of the metric, whose NLI model is four times as large, gives the label.
+from another dialogue, and an NLI model four times as large as ours gives the label.
 """
 
 import re
@@ -10,11 +10,12 @@ from random import Random
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, logit
 
-from dialogentail.dialogue import Dialogue
-from dialogentail.models.consistency.sentences import sentences_as_written
-from dialogentail.models.contradiction import ContradictionFinder
+from dialogentail.dialogue import LABELS, Dialogue
+from dialogentail.models.checker.sentences import sentences_as_written
 from dialogentail.models.embedding import Embedding
+from dialogentail.models.nli import NliModel
 from dialogentail.text import normalize
 from training.consistency.cases import Case, chat
 
@@ -26,6 +27,9 @@ _LONGEST_TURN = 32
 _NEIGHBOURS = 6
 _STATEMENTS_PER_PAIR = 3
 _SHARE_OF_SOUND_KEPT, _SHARE_FROM_THE_USER = 0.35, 0.4
+# An NLI model calls almost any two unrelated statements a contradiction. Fitted on Dialogue NLI, the log-odds of one
+# are the model's + 12 * cosine - 13.
+_COSINE_WEIGHT, _BIAS = 12.0, -13.0
 
 
 class Statement(NamedTuple):
@@ -45,11 +49,16 @@ def true_turns(kind: str, dialogues: Sequence[Dialogue], count: int, random: Ran
 
 
 def labelled_pairs(
-    dialogues: Sequence[Dialogue], count: int, embedding: Embedding, teacher: ContradictionFinder, random: Random
+    dialogues: Sequence[Dialogue], count: int, embedding: Embedding, teacher: NliModel, random: Random
 ) -> list[LabelledPair]:
     pairs = list(_close_statements(dialogues, count, embedding, random))
-    chances = teacher.chances([([earlier.text], later.text) for earlier, later in pairs])
-    return [(*pair, chance) for pair, (chance,) in zip(pairs, chances, strict=True)]
+    verdicts = teacher.predict([([normalize(earlier.text)], normalize(later.text)) for earlier, later, _ in pairs])
+    verdicts = verdicts.astype(np.float64) + 1e-12  # In single precision the largest of the three rounds to 1.
+    log_odds = logit(verdicts[:, LABELS.index("contradiction")] / verdicts.sum(axis=1))
+    return [
+        (earlier, later, float(expit(each + _COSINE_WEIGHT * cosine + _BIAS)))
+        for (earlier, later, cosine), each in zip(pairs, log_odds, strict=True)
+    ]
 
 
 def borrowed_turns(dialogues: Sequence[Dialogue], pairs: Iterable[LabelledPair], random: Random) -> Iterator[Case]:
@@ -69,7 +78,8 @@ def borrowed_turns(dialogues: Sequence[Dialogue], pairs: Iterable[LabelledPair],
 
 def _close_statements(
     dialogues: Sequence[Dialogue], count: int, embedding: Embedding, random: Random
-) -> Iterator[tuple[Statement, Statement]]:
+) -> Iterator[tuple[Statement, Statement, float]]:
+    """Pairs, and the cosine of each."""
     every = {
         normalize(sentence): Statement(sentence, number, place)
         for number, dialogue in enumerate(dialogues)
@@ -87,5 +97,5 @@ def _close_statements(
     for index in random.choices(range(len(statements)), 1 / np.where(denies, denies.sum(), (~denies).sum()), k=count):
         unwanted = (origins == origins[index]) | (denies & (denies[index] and random.random() < 0.85))
         closest = np.argsort(np.where(unwanted, 1, -(vectors @ vectors[index])))[:_NEIGHBOURS]
-        first, second = random.sample([statements[index], statements[random.choice(closest.tolist())]], 2)
-        yield first, second
+        first, second = random.sample([index, random.choice(closest.tolist())], 2)
+        yield statements[first], statements[second], float(vectors[first] @ vectors[second])

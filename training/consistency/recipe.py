@@ -1,11 +1,13 @@
-"""The one run that makes the shipped weights: gather cases, tune low-rank adapters on them, and set the threshold."""
+"""The run that makes the shipped weights: tune low-rank adapters, tune them against false alarms, set the threshold."""
 
 import hashlib
 import json
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from random import Random
 from typing import TypeVar
@@ -13,22 +15,19 @@ from typing import TypeVar
 import numpy as np
 import torch
 import torch.nn.functional as F
+from safetensors.torch import load_file
 from scipy.special import logit
-from torch import nn
-from transformers import get_linear_schedule_with_warmup
 
 from dialogentail.datasets.corpora import load_corpus
 from dialogentail.datasets.overlap import RatedTurns
 from dialogentail.datasets.rated import ALL_REPORT_SETS
-from dialogentail.dialogue import Dialogue, Example
+from dialogentail.dialogue import Dialogue
 from dialogentail.io.files import write_text
 from dialogentail.io.json_files import read_json
 from dialogentail.metrics.base import MetricOptions
-from dialogentail.metrics.consistency import NLI_MODEL
-from dialogentail.models.consistency.checker import Checker, load_base
-from dialogentail.models.consistency.folder import DESCRIPTION, WEIGHTS, ConsistencyFolder
-from dialogentail.models.consistency.network import Network
-from dialogentail.models.contradiction import ContradictionFinder
+from dialogentail.models.checker.checker import Checker, load_base
+from dialogentail.models.checker.folder import DESCRIPTION, WEIGHTS, ConsistencyFolder
+from dialogentail.models.checker.network import Network
 from dialogentail.models.device import pick_device
 from dialogentail.models.embedding import DEFAULT_EMBEDDING, find_embedding
 from dialogentail.models.judge.differences import Tensors, save_differences
@@ -39,15 +38,18 @@ from dialogentail.models.transformer.packed import fast_dtype
 from dialogentail.models.transformer.pairs import Tokens
 from dialogentail.train.batches import length_grouped_batches
 from dialogentail.train.runs import ResumableFolder
-from training.consistency import chats, persona, tasks
+from training import lora
+from training.consistency import chats, look_alikes, persona, tasks
 from training.consistency.cases import Case, TrainingExample, training_examples
 from training.consistency.written import Writer
+from training.steps import BuildFolder, Step
 
 logger = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 
 BASE = "cross-encoder/nli-deberta-v3-xsmall@a150876415327c80daeff35ca6f68f5ed8cf5c24"
+TEACHER = "cross-encoder/nli-deberta-v3-base@6c749ce3425cd33b46d187e45b92bbf96ee12ec7"
 _COUNTS = {
     "scenes": 15000,
     "chats": 10600,  # of twins, so each written chat comes up three times
@@ -60,11 +62,19 @@ _COUNTS = {
     "teacher": 12000,
     "small talk": 1800,
     "answers": 1200,
+    # The second pass. What it repeats of the first keeps that from being forgotten.
+    "look-alikes": 650,  # of twins
+    "support": 450,
+    "later true": 750,
+    "later changed": 400,
+    "later swapped": 330,
+    "chats again": 430,
+    "scenes again": 400,
     "validation": 1000,
 }
-_FALSE_ALARMS = 0.015
-_ADDED_LEARNING_RATE = 2e-3
-_WARMUP, _POINTER_WEIGHT, _STEPS_PER_CHECKPOINT = 0.04, 0.3, 100
+_FALSE_ALARMS = 0.01
+_ADDED_LEARNING_RATE, _SECOND_LEARNING_RATE = 2e-3, 3e-4
+_POINTER_WEIGHT = 0.3
 
 
 @dataclass(frozen=True)
@@ -80,36 +90,78 @@ class Settings:
         return max(round(_COUNTS[name] * self.share), 2)
 
 
-class Workspace(ResumableFolder):
+class Checkpoints(ResumableFolder):
     checkpoint_name = "checkpoint.pt"
     resume_flag = "resuming"
 
-    def teacher_labels(self, settings: Settings) -> Path:
-        return self.path / f"teacher-seed{settings.seed}-share{settings.share:g}.json"
+
+class Build(BuildFolder):
+    results = ("teacher.json", "first", "second", DESCRIPTION, WEIGHTS)
+
+    def __init__(self, path: Path, settings: Settings, device: str = "auto") -> None:
+        super().__init__(path)
+        self._settings, self._device = settings, device
+        self._folder = ConsistencyFolder(path, settings.base)
+        self._labels, self._first = path / "teacher.json", path / "first" / WEIGHTS
+
+    def build(self, first_pass: ConsistencyFolder | None = None) -> ConsistencyFolder:
+        """The adapters of `first_pass` stand in for the first two steps, which take most of the time."""
+        steps = [
+            Step("label close statements", self._labels, self._label),
+            Step("tune the adapters", self._first, self._tune),
+            Step("tune them against false alarms", self._folder.weights, self._tune_further),
+            Step("set the threshold", self.path / DESCRIPTION, self._set_threshold),
+        ]
+        flags = f"--seed {self._settings.seed} --share {self._settings.share:g}"
+        if first_pass:
+            self._first, steps, flags = first_pass.weights, steps[2:], f"{flags} --first_pass {first_pass.identity}"
+        self.run(steps, flags, self._settings.seed)
+        return ConsistencyFolder.read(self.path)
 
     def clear(self) -> None:
-        self.remove([self.checkpoint_name, "teacher-seed*.json", DESCRIPTION, WEIGHTS])
+        with self.locked():
+            passes = [
+                f"{name}/{file}" for name in ("first", "second") for file in (Checkpoints.checkpoint_name, WEIGHTS)
+            ]
+            self.remove(["build.json", self._labels.name, *passes, DESCRIPTION, WEIGHTS])
 
+    def _label(self, result: Path) -> None:
+        embedding = find_embedding(DEFAULT_EMBEDDING, self._device, fast=True)
+        teacher = TransformerNli(find_checkpoint(TEACHER), device=self._device, fast=True)
+        count, random = self._settings.count("teacher"), Random(self._settings.seed)
+        write_text(
+            result, json.dumps(persona.labelled_pairs(_talk(self._report_turns), count, embedding, teacher, random))
+        )
 
-def build(workspace: Workspace, settings: Settings, device: str = "auto") -> ConsistencyFolder:
-    """Goes on from whatever `workspace` holds of the same run."""
-    report_turns, random = RatedTurns(ALL_REPORT_SETS), Random(settings.seed)
-    network, maker = load_base(settings.base)
-    cases = [
-        *written_cases(settings, random),
-        *task_cases(settings, report_turns, random),
-        *chat_cases(settings, report_turns, workspace, device, random),
-    ]
-    examples = list(training_examples(cases, maker, random))
-    kinds = Counter(f"{each.kind}{' (contradiction)' * (each.chance > 0.5)}" for each in examples)
-    logger.info("%d windows: %s", len(examples), ", ".join(f"{size} {kind}" for kind, size in sorted(kinds.items())))
+    def _tune(self, result: Path) -> None:
+        settings, random = self._settings, Random(self._settings.seed)
+        cases = [
+            *written_cases(settings, random),
+            *task_cases(settings, self._report_turns, random),
+            *chat_cases(settings, self._report_turns, self._labels, random),
+        ]
+        save_differences(tune(cases, settings, Checkpoints(result.parent), random, self._device), result)
 
-    folder = ConsistencyFolder(workspace.path, settings.base)
-    save_differences(tune(network, examples, settings, workspace, pick_device(device)), folder.weights)
-    sound = [case.example for case in tasks.true_replies(tasks.load_task_dialogues("validation", report_turns))]
-    folder = replace(folder, bias=choose_bias(folder, sound[: settings.count("validation")], device))
-    folder.write_description()
-    return folder
+    def _tune_further(self, result: Path) -> None:
+        settings, random = replace(self._settings, learning_rate=_SECOND_LEARNING_RATE), Random(self._settings.seed)
+        cases = list(second_pass_cases(settings, self._report_turns, random))
+        checkpoints = Checkpoints(self.path / "second")
+        save_differences(tune(cases, settings, checkpoints, random, self._device, load_file(self._first)), result)
+
+    def _set_threshold(self, _: Path) -> None:
+        """Contradictions are far rarer in use than in training, so lower the odds until few true replies are flagged."""
+        true = tasks.true_replies(tasks.load_task_dialogues("validation", self._report_turns))
+        sound = [case.example for case in true][: self._settings.count("validation")]
+        findings = Checker(self._folder, self._device).check(sound, MetricOptions.consistency_turns)
+        chances = np.array([found.chance if found else 0.0 for found in findings])
+        bias = round(float(logit(1 - max(np.quantile(chances, 1 - _FALSE_ALARMS), 0.5))), 2)
+        share = 100 * np.mean(chances > 0.5)
+        logger.info("%.1f%% of %d true replies are flagged before a bias of %.2f", share, len(sound), bias)
+        replace(self._folder, bias=bias).write_description()
+
+    @cached_property
+    def _report_turns(self) -> RatedTurns:
+        return RatedTurns(ALL_REPORT_SETS)
 
 
 def written_cases(settings: Settings, random: Random) -> Iterator[Case]:
@@ -130,96 +182,76 @@ def task_cases(settings: Settings, report_turns: RatedTurns, random: Random) -> 
         yield from _take([case for case in cases if case.kind == kind], settings.count(kind), random)
 
 
-def chat_cases(
-    settings: Settings, report_turns: RatedTurns, workspace: Workspace, device: str, random: Random
-) -> Iterator[Case]:
-    def load(*names: str) -> list[Dialogue]:
-        return [each for name in names for each in load_corpus(name) if not report_turns.shares_turn(each.turns)]
-
-    # Topical-Chat is far the largest.
-    talk = [*load("convai2", "synthetic-persona-chat"), *load("topical-chat")[::2]]
-    if not (path := workspace.teacher_labels(settings)).exists():
-        embedding = find_embedding(DEFAULT_EMBEDDING, device, fast=True)
-        teacher = ContradictionFinder(TransformerNli(find_checkpoint(NLI_MODEL), device=device, fast=True), embedding)
-        labelled = persona.labelled_pairs(talk, settings.count("teacher"), embedding, teacher, Random(settings.seed))
-        write_text(path, json.dumps(labelled))
+def chat_cases(settings: Settings, report_turns: RatedTurns, labels: Path, random: Random) -> Iterator[Case]:
+    talk = _talk(report_turns)
     pairs = [
-        (persona.Statement(*earlier), persona.Statement(*later), chance) for earlier, later, chance in read_json(path)
+        (persona.Statement(*earlier), persona.Statement(*later), chance) for earlier, later, chance in read_json(labels)
     ]
     yield from persona.borrowed_turns(talk, pairs * 2, random)  # each in two contexts
     yield from persona.true_turns("small talk", talk, settings.count("small talk"), random)
-    answers = load("mtrag", "deepseek-answers", "taskmaster", "dolly")
+    answers = _corpora(report_turns, "mtrag", "deepseek-answers", "taskmaster", "dolly")
     yield from persona.true_turns("answer", answers, settings.count("answers"), random)
 
 
-class Adapted(nn.Module):
-    """A frozen linear layer and a low-rank addition (Hu et al. 2022), kept apart: the first needs no gradient."""
+def second_pass_cases(settings: Settings, report_turns: RatedTurns, random: Random) -> Iterator[Case]:
+    yield from chain(*look_alikes.written_look_alikes(settings.count("look-alikes"), random))
+    yield from _take(list(look_alikes.support_replies()), settings.count("support"), random)
+    dialogues = tasks.load_task_dialogues("train", report_turns, later=True)
+    # A reply with no digit in it is seldom taken for a contradiction, and so teaches little.
+    true = [case for case in tasks.true_replies(dialogues) if any(map(str.isdigit, case.example.response))]
+    for kind in ("true", "changed"):
+        yield from _take([case for case in true if case.kind == kind], settings.count(f"later {kind}"), random)
+    yield from chain(*_take(list(tasks.swapped_replies(dialogues, random)), settings.count("later swapped"), random))
+    yield from chain(*_take(chats.written_chats(), settings.count("chats again"), random))
+    yield from Writer(random).cases(settings.count("scenes again"))
 
-    def __init__(self, frozen: nn.Linear, rank: int, dtype: torch.dtype) -> None:
-        super().__init__()
-        outputs, inputs = frozen.weight.shape
-        self.frozen = frozen.to(dtype)
-        self.down = nn.Parameter(torch.randn(rank, inputs) * inputs**-0.5)
-        self.up = nn.Parameter(torch.zeros(outputs, rank))
 
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        rows = inputs.flatten(0, -2).to(self.frozen.weight.dtype)
-        outputs: torch.Tensor = self.frozen(rows).addmm_(F.linear(rows, self.down), self.up.T.to(rows.dtype))
-        return outputs.view(*inputs.shape[:-1], -1)
+def _talk(report_turns: RatedTurns) -> list[Dialogue]:
+    # Topical-Chat is far the largest.
+    return [*_corpora(report_turns, "convai2", "synthetic-persona-chat"), *_corpora(report_turns, "topical-chat")[::2]]
+
+
+def _corpora(report_turns: RatedTurns, *names: str) -> list[Dialogue]:
+    return [each for name in names for each in load_corpus(name) if not report_turns.shares_turn(each.turns)]
 
 
 def tune(
-    network: Network,
-    examples: Sequence[TrainingExample],
+    cases: Iterable[Case],
     settings: Settings,
-    workspace: Workspace,
-    device: torch.device,
+    checkpoints: Checkpoints,
+    random: Random,
+    device_name: str = "auto",
+    start: Tensors | None = None,
 ) -> Tensors:
-    """One pass over `examples`. There is no dropout, so a resumed run needs no random state."""
-    torch.manual_seed(settings.seed)
+    """One pass over `cases`. From `start`, the lowest third of the layers stays as it is, which saves much time."""
+    network, maker = load_base(settings.base)
+    examples = list(training_examples(cases, maker, random))
+    kinds = Counter(f"{each.kind}{' (contradiction)' * (each.chance > 0.5)}" for each in examples)
+    logger.info("%d windows: %s", len(examples), ", ".join(f"{size} {kind}" for kind, size in sorted(kinds.items())))
+
+    device = pick_device(device_name)
     dtype = torch.bfloat16 if device.type == "cuda" or fast_dtype(device) == torch.bfloat16 else torch.float32
-    network.requires_grad_(False)
-    adapters = {
-        name: Adapted(module, settings.rank, dtype)
-        for name, module in network.named_modules()
-        if name.startswith("body.layers") and isinstance(module, nn.Linear)
-    }
-    for name, adapter in adapters.items():
-        network.set_submodule(name, adapter)
+    low_rank = lora.add_adapters(network.requires_grad_(False), "body.layers", settings.rank, dtype)
     network.to(device)
-    low_rank = {f"{name}.weight.{end}": getattr(each, end) for name, each in adapters.items() for end in ("down", "up")}
     # These start at zero, so each is its own difference.
-    added = {f"{name}.delta": network.get_parameter(name).requires_grad_() for name in ("body.marks", "head.pointer")}
-    weights = low_rank | added
+    added: Tensors = {f"{name}.delta": network.get_parameter(name) for name in ("body.marks", "head.pointer")}
+    if start:
+        kept = tuple(f"body.layers.{layer}." for layer in range(len(network.body.layers) // 3))
+        for name, weight in (low_rank | added).items():
+            weight.requires_grad_(name in low_rank and not name.startswith(kept)).data.copy_(start[name])
+        groups = [({name: each for name, each in low_rank.items() if each.requires_grad}, settings.learning_rate)]
+    else:
+        added = {name: weight.requires_grad_() for name, weight in added.items()}
+        groups = [(low_rank, settings.learning_rate), (added, _ADDED_LEARNING_RATE)]
 
-    lengths = [len(each.ids) for each in examples]
-    batches = length_grouped_batches(lengths, settings.batch_size, seed=settings.seed, epoch=0)
-    optimizer = torch.optim.AdamW(low_rank.values(), settings.learning_rate, (0.9, 0.98), weight_decay=0, fused=True)
-    optimizer.add_param_group({"params": list(added.values()), "lr": _ADDED_LEARNING_RATE})
-    scheduler = get_linear_schedule_with_warmup(optimizer, int(_WARMUP * len(batches)), len(batches))
+    order = length_grouped_batches(
+        [len(each.ids) for each in examples], settings.batch_size, seed=settings.seed, epoch=0
+    )
+    batches = [[examples[index] for index in batch] for batch in order]
     recipe = asdict(settings) | {"examples": hashlib.sha256(json.dumps(examples).encode()).hexdigest()[:16]}
-    if state := workspace.saved_state(recipe):
-        for name, weight in weights.items():
-            weight.data.copy_(state["weights"][name])
-        optimizer.load_state_dict(state["optimizer"])
-        scheduler.load_state_dict(state["scheduler"])
-
-    losses = []
-    for step, indices in list(enumerate(batches, 1))[scheduler.last_epoch :]:
-        loss = _loss(network, [examples[index] for index in indices], device, dtype)
-        loss.backward()
-        nn.utils.clip_grad_norm_(weights.values(), 1.0)
-        optimizer.step()
-        scheduler.step()
-        optimizer.zero_grad()
-        losses.append(loss.item())
-        if step % _STEPS_PER_CHECKPOINT == 0 or step == len(batches):
-            progress = {"optimizer": optimizer.state_dict(), "scheduler": scheduler.state_dict()}
-            workspace.save_state(
-                recipe, {"weights": {name: each.detach() for name, each in weights.items()}, **progress}
-            )
-            logger.info("Step %d of %d: loss %.3f", step, len(batches), np.mean(losses[-_STEPS_PER_CHECKPOINT:]))
-    return {name: weight.detach().cpu().half() for name, weight in weights.items()}
+    return (start or {}) | lora.tune(
+        groups, batches, lambda batch: _loss(network, batch, device, dtype), checkpoints, recipe
+    )
 
 
 def _loss(
@@ -239,17 +271,6 @@ def _loss(
             for places, side in zip((example.about, example.claim), sides, strict=True):
                 loss += _POINTER_WEIGHT * (side.logsumexp(0) - row[places].logsumexp(0))
     return loss / len(examples)
-
-
-def choose_bias(folder: ConsistencyFolder, sound: Sequence[Example], device: str) -> float:
-    """Contradictions are far rarer in use than in training, so lower the odds until few `sound` replies are flagged."""
-    findings = Checker(folder, device, fast=True).check(sound, MetricOptions.consistency_turns)
-    chances = np.array([found.chance if found else 0.0 for found in findings])
-    bias = round(float(logit(1 - max(np.quantile(chances, 1 - _FALSE_ALARMS), 0.5))), 2)
-    logger.info(
-        "%.1f%% of %d true replies are flagged before a bias of %.2f", 100 * np.mean(chances > 0.5), len(sound), bias
-    )
-    return bias
 
 
 def _take(items: Sequence[Item], count: int, random: Random) -> list[Item]:

@@ -14,13 +14,15 @@ from dialogentail.datasets.download import fetch
 from dialogentail.datasets.manifest import files_under
 from dialogentail.datasets.overlap import RatedTurns
 from dialogentail.io.json_files import read_json
-from dialogentail.models.consistency.sentences import sentences_as_written
+from dialogentail.models.checker.sentences import sentences_as_written
 from training.consistency.cases import Case, chat
 
 Split = Literal["train", "validation", "test"]
 
 # Domains of the Schema-Guided Dialogues that MultiWOZ and scenarios.toml lack too.
 HELD_OUT: dict[str, Split] = {"Flights": "validation", "Media": "validation", "Events": "test", "RentalCars": "test"}
+# The files of further domains, which only the second pass of tuning reads.
+_LATER_FILES = re.compile(r"train_dialogues_(?!043)")
 # A train's times are not among them: "after 9:00" is rightly answered with any later one.
 _MULTIWOZ_SLOTS = {"Day", "People", "Stay", "Time", "Dest", "Depart", "Food", "Area", "Price", "Name"}
 _DIGITS = re.compile(r"\d+")
@@ -44,9 +46,10 @@ class TaskDialogue:
     split: Split = "train"
 
 
-def load_task_dialogues(split: Split, report_turns: RatedTurns) -> list[TaskDialogue]:
-    dialogues = [dialogue for path in files_under("corpora/sgd/") for dialogue in read_sgd(fetch(path))]
-    if split == "train":
+def load_task_dialogues(split: Split, report_turns: RatedTurns, *, later: bool = False) -> list[TaskDialogue]:
+    paths = [path for path in files_under("corpora/sgd/") if bool(_LATER_FILES.search(path)) == later]
+    dialogues = [dialogue for path in paths for dialogue in read_sgd(fetch(path))]
+    if split == "train" and not later:
         dialogues += [dialogue for path in files_under("corpora/multiwoz/") for dialogue in read_multiwoz(fetch(path))]
     return [each for each in dialogues if each.split == split and not report_turns.shares_turn(each.turns)]
 

@@ -11,10 +11,9 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from training.consistency.cases import Case, chat
+from training.consistency.cases import Case, chat, pick_wording
 
 _MATERIAL = Path(__file__).with_name("scenarios.toml")
-_EITHER = re.compile(r"\[([^\[\]]*)\]")
 _NAME = re.compile(r"\{(\w+)\}")
 _SECOND_PERSON = {"i am": "you are", "i'm": "you're", "i've": "you've", "i": "you", "my": "your", "me": "you"}
 _FIRST_PERSON = re.compile(rf"\b(?:{'|'.join(_SECOND_PERSON)})\b", re.IGNORECASE)
@@ -405,8 +404,7 @@ class Writer:
         return self._fill(self._wording[wording], **given)
 
     def _fill(self, template: str, /, **given: str) -> str:
-        while _EITHER.search(template):
-            template = _EITHER.sub(lambda either: self._random.choice(either[1].split("|")), template)
+        template = pick_wording(template, self._random)
         return _NAME.sub(lambda name: given[name[1]] if name[1] in given else self._value(name[1])[0], template)
 
     def _often(self, share: float) -> bool:

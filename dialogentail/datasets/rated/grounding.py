@@ -36,7 +36,7 @@ def read_ragtruth(path: Path) -> Iterator[Example]:
 
 
 def read_d2t_eval(*paths: Path) -> Iterator[Example]:
-    """A reply is faulty where any of the people who read it says so. The round that tested their agreement is left out."""
+    """A reply is faulty if anyone who read it says so. The round that tested their agreement is left out."""
     inputs = {path.parent.name: read_json(path) for path in paths if path.suffix == ".json"}
     inputs["d2t-openweather"] = inputs["d2t-openweather"]["forecasts"]
     (annotations,) = (path for path in paths if path.name == "annotations.jsonl")

@@ -16,7 +16,7 @@ from torch import nn
 
 from dialogentail.dialogue import LABELS
 from dialogentail.io.json_files import read_json
-from dialogentail.models.consistency.windows import Mark
+from dialogentail.models.checker.windows import Mark
 from dialogentail.models.transformer.backbone import Weights
 
 _LONGEST = 256  # tokens; no window is longer

@@ -11,10 +11,10 @@ from tokenizers import Tokenizer
 
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
-from dialogentail.models.consistency.folder import ConsistencyFolder
-from dialogentail.models.consistency.network import Network
-from dialogentail.models.consistency.sentences import Sentence
-from dialogentail.models.consistency.windows import Window, WindowMaker
+from dialogentail.models.checker.folder import ConsistencyFolder
+from dialogentail.models.checker.network import Network
+from dialogentail.models.checker.sentences import Sentence
+from dialogentail.models.checker.windows import Window, WindowMaker
 from dialogentail.models.defaults import default_model
 from dialogentail.models.judge.differences import add_differences
 from dialogentail.models.transformer.batching import prepared_ahead

@@ -16,7 +16,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from dialogentail.dialogue import Example
-from dialogentail.models.consistency.sentences import Sentence, Source, earlier_sentences, sentences_as_written
+from dialogentail.models.checker.sentences import Sentence, Source, earlier_sentences, sentences_as_written
 from dialogentail.models.transformer.pairs import Tokens
 from dialogentail.text import normalize, whole_characters
 

@@ -10,18 +10,22 @@ from dialogentail.io.files import StrPath, write_text
 from dialogentail.io.json_files import read_json
 from dialogentail.models.fingerprint import fingerprint
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION, WEIGHTS = "consistency.json", "adapters.safetensors"
-SHIPPED = Path(__file__).parent / "weights"
+SHIPPED = Path(__file__).parent / "weights" / "consistency"
 
 
 @dataclass(frozen=True)
 class ConsistencyFolder:
-    """The weights are differences from the NLI checkpoint `base`. `bias` is added to the log-odds."""
+    """The weights are differences from the NLI checkpoint `base`. `bias` is added to the log-odds.
+
+    A model of format 1 knew nothing of tools, and keeps its numbers by going on without them.
+    """
 
     path: Path
     base: str
     bias: float = 0.0
+    heeds_tools: bool = True
 
     @classmethod
     def read(cls, folder: StrPath) -> Self:
@@ -29,8 +33,8 @@ class ConsistencyFolder:
         match read_json(path / DESCRIPTION):
             case {"format_version": int(version)} if version > FORMAT_VERSION:
                 raise newer_format("a consistency model", version, FORMAT_VERSION, path)
-            case {"format_version": 1, "base": str(base), "bias": float(bias) | int(bias)}:
-                return cls(path, base, bias)
+            case {"format_version": 1 | 2 as version, "base": str(base), "bias": float(bias) | int(bias)}:
+                return cls(path, base, bias, heeds_tools=version > 1)
         remedy = "Name a folder that training/consistency.sh wrote"
         raise InputError("does not describe a consistency model", remedy=remedy, path=path / DESCRIPTION)
 
