@@ -1,16 +1,14 @@
 """The one way to open a user's file, and the one way to write one."""
 
-import codecs
 import errno
 import gzip
 import io
 import json
 import logging
 import os
-import re
 import shutil
 import sys
-import uuid
+import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -35,9 +33,8 @@ MAX_DOCUMENT_BYTES = 2**30  # what has to be held in memory whole: a workbook, a
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _HEAD_BYTES = 2**16
-_CODE_PAGES = {"cp1252": "Windows-1252", "cp1251": "Windows-1251", "cp932": "Shift-JIS", "gb18030": "GBK"}
-_WORDS_OF_HIGH_BYTES = re.compile(rb"(?:[\x80-\xff][\x40-\xff]){2,}+[\x80-\xff]?|[\xc0-\xff]{3,}")
-_STRAY_BYTES = "dialogentail.stray-bytes"
+_CODE_PAGES = ("cp1252", "cp1250", "cp1251", "koi8-r", "cp932", "gb18030", "big5hkscs", "cp949")
+_MERE_GUESS = 0.02  # chardet's confidence in a few signs such as £ and •, which are likeliest Western
 
 
 def display_name(path: StrPath) -> str:
@@ -80,24 +77,27 @@ def _peekable(source: Any) -> Iterator[io.BufferedReader]:
 
 
 @contextmanager
-def decoded(stream: io.BufferedReader, name: str, encoding: str | None = None) -> Iterator[TextIO]:
+def decoded(
+    stream: io.BufferedReader, name: str, encoding: str | None = None, errors: str = "strict"
+) -> Iterator[TextIO]:
     """Decode a stream from `open_binary`, by default as its start suggests. Every line end becomes ``\\n``."""
     head = stream.peek()
     codec = encoding or detect_encoding(head)
     if not encoding and codec in _CODE_PAGES:
         if b"\0" in head:
             raise InputError("is not a text file", remedy="Check the path, or save it as UTF-8 text", path=name)
-        logger.info("%s is not UTF-8, so it is read as %s. If it is not, pass --encoding.", name, _CODE_PAGES[codec])
-    is_lenient = not encoding and codec in ("utf-8", "utf-8-sig", "cp1252")
-    text = io.TextIOWrapper(stream, codec, _STRAY_BYTES if is_lenient else "strict")
+        logger.info("%s is not UTF-8, so it is read as %s. If it is not, pass --encoding.", name, codec)
+    text = io.TextIOWrapper(stream, codec, errors)
     try:
         yield text
     except UnicodeError as error:
-        if not (encoding or is_lenient or codec in _CODE_PAGES):
-            raise
-        seeming = _code_page(error.object) if is_lenient and isinstance(error, UnicodeDecodeError) else "NAME"
-        remedy = f"Name its encoding with --encoding {seeming}, or save it as UTF-8"
-        raise InputError(f"is not {codec} throughout", remedy=remedy, path=name) from None
+        place, seeming = "", codec
+        if isinstance(error, UnicodeDecodeError):
+            seeming = detect_encoding(error.object)
+            with suppress(OSError):  # a pipe cannot tell
+                place = f" (see byte {stream.tell() - len(error.object) + error.start + 1:,})"
+        remedy = f"Name its encoding with --encoding {'NAME' if seeming == codec else seeming}, or save it as UTF-8"
+        raise InputError(f"is not {codec} throughout{place}", remedy=remedy, path=name) from None
     finally:
         if not text.closed:
             text.detach()
@@ -105,37 +105,15 @@ def decoded(stream: io.BufferedReader, name: str, encoding: str | None = None) -
 
 @lru_cache(maxsize=1)
 def detect_encoding(head: bytes) -> str:
-    """The encoding of a file that starts with `head`. What is valid UTF-8, or nearly, needs no guess."""
-    encoding: str = json.detect_encoding(head)
-    if encoding != "utf-8" or head.isascii():
-        return encoding
-    text = codecs.getincrementaldecoder("utf-8")("replace").decode(head)
-    invalid = text.count("\ufffd") - head.count("\ufffd".encode())
-    return _code_page(head) if 2 * invalid >= sum(character > "\x7f" for character in text) > 0 else encoding
-
-
-def _code_page(sample: bytes) -> str:
-    # chardet is shown only the words without ASCII: JSON's keys drown them, and a lone é passes for Cyrillic.
-    words = b" ".join(word for word in _WORDS_OF_HIGH_BYTES.findall(sample) if len(set(word)) > 2)  # not ••••
-    if 2 * len(words) <= len(sample) - len(sample.decode("ascii", "ignore")):
-        return "cp1252"
+    """The encoding of a file that starts with `head`. A damaged character does not make UTF-8 a code page."""
+    unicode_form, text = json.detect_encoding(head), head.decode(errors="replace")
+    if unicode_form != "utf-8" or 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
+        return unicode_form
     import chardet
 
-    # It finds no match for a few words of kana, whose lead bytes are too alike.
-    found = chardet.detect(words, include_encodings=_CODE_PAGES, no_match_encoding="cp932", compat_names=False)
-    return found["encoding"] or "cp1252"
-
-
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    # The first sign of Windows-1252 may come after megabytes of ASCII, when a stream cannot be read again.
-    if not isinstance(error, UnicodeDecodeError):
-        raise error
-    if error.encoding == "utf-8" and detect_encoding(error.object) in _CODE_PAGES.keys() - {"cp1252"}:
-        raise error
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error(_STRAY_BYTES, _as_windows_1252)
+    telling = b"\n".join(line for line in head.splitlines() if not line.isascii())  # the others would drown these
+    found = chardet.detect(telling, include_encodings=("utf-8", *_CODE_PAGES), compat_names=False)
+    return found["encoding"] if found["encoding"] and found["confidence"] > _MERE_GUESS else "cp1252"
 
 
 def decode_head(head: bytes, encoding: str | None = None) -> str:
@@ -144,9 +122,9 @@ def decode_head(head: bytes, encoding: str | None = None) -> str:
 
 
 @contextmanager
-def open_text(path: StrPath, encoding: str | None = None) -> Iterator[TextIO]:
+def open_text(path: StrPath, encoding: str | None = None, errors: str = "strict") -> Iterator[TextIO]:
     """Open a text file for reading, whatever its encoding and line ends."""
-    with open_binary(path) as stream, decoded(stream, display_name(path), encoding) as text:
+    with open_binary(path) as stream, decoded(stream, display_name(path), encoding, errors) as text:
         yield text
 
 
@@ -209,6 +187,16 @@ def cache_dir() -> Path:
     return Path(os.environ.get("DIALOGENTAIL_CACHE") or platformdirs.user_cache_dir("dialogentail")).expanduser()
 
 
+def private_cache_dir(below: str = "") -> Path:
+    """The cache folder, or one `below` it, made for its owner alone. A folder that the user made keeps its mode."""
+    for folder in (cache_dir(), cache_dir() / below):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if below or not os.environ.get("DIALOGENTAIL_CACHE"):
+        with suppress(OSError):  # earlier releases left it open to all; a read-only one may still be read
+            folder.chmod(0o700)
+    return folder
+
+
 @contextmanager
 def atomic_path(path: StrPath) -> Iterator[Path]:
     """Yield a scratch path beside `path`, moved into place only if the block succeeds."""
@@ -263,31 +251,13 @@ def writing_to(path: StrPath) -> Iterator[None]:
 
 @contextmanager
 def _scratch_folder(parent: Path, path: StrPath) -> Iterator[Path]:
-    """A folder is locked from before it exists, so one whose lock is free was left by a killed run, and is removed."""
-    from filelock import FileLock
-
-    for leftover in parent.glob(f".{'[0-9a-f]' * 8}.partial"):
-        with suppress(OSError):  # among them the timeout, which means that its run is alive
-            FileLock(f"{leftover}.lock").acquire(blocking=False).lock.release()
-            _remove_scratch(leftover)
-    folder = parent / f".{uuid.uuid4().hex[:8]}.partial"
-    with ExitStack() as stack:
-        stack.callback(_remove_scratch, folder)
-        with suppress(OSError):  # where locks do not work, no other run can take this one either
-            stack.enter_context(FileLock(f"{folder}.lock"))
-        try:
-            folder.mkdir(parents=True)
-        except OSError as error:
-            cause = f"cannot be written ({error.strerror})"
-            raise InputError(cause, remedy="Choose another place", path=path) from error
-        with writing_to(path):
-            yield folder
-
-
-def _remove_scratch(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    with suppress(OSError):
-        Path(f"{folder}.lock").unlink()
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(".partial", ".", parent, ignore_cleanup_errors=True)
+    except OSError as error:
+        raise InputError(f"cannot be written ({error.strerror})", remedy="Choose another place", path=path) from error
+    with scratch as folder, writing_to(path):
+        yield Path(folder)
 
 
 def write_text(path: StrPath, text: str) -> None:

@@ -1,4 +1,7 @@
-"""JSON documents, and streams of JSON records with the line that each starts on."""
+"""JSON documents, and streams of JSON records with the line that each starts on.
+
+ijson cannot stand in: it refuses Python's ``NaN`` and long integers, tells no line, and stops at the first bad record.
+"""
 
 import json
 import re
@@ -103,6 +106,7 @@ class _Cursor:
         self._limit = limit
         self._buffer = ""
         self._at = 0
+        self._dropped = 0  # characters of the buffer's first line that came before it
 
     def advance(self, count: int) -> None:
         self.line += self._buffer.count("\n", self._at, self._at + count)
@@ -129,8 +133,10 @@ class _Cursor:
                 if "\n" in self._buffer[error.pos :] or not self._read_more():
                     # Running into the next record, or the end, is the fault of the record that was left open.
                     left_open = error.pos == len(error.doc) or "\n{" in error.doc[self._at : error.pos + 1]
-                    below = 0 if left_open else error.doc.count("\n", self._at, error.pos)
-                    raise _explain(error, self.line + below) from None
+                    if left_open:
+                        raise _explain(error, self.line, "the end of the record") from None
+                    line = self.line + error.doc.count("\n", self._at, error.pos)
+                    raise _explain(error, line, f"column {self._before(error.pos) + 1:,}") from None
             except (ValueError, RecursionError) as error:
                 raise _explain(error) from None
             else:
@@ -148,6 +154,10 @@ class _Cursor:
                 return
         self.advance(start.start() + 1 - self._at)
 
+    def _before(self, place: int) -> int:
+        line_end = self._buffer.rfind("\n", 0, place)
+        return self._dropped + place if line_end < 0 else place - line_end - 1
+
     def _read_more(self) -> bool:
         held = len(self._buffer) - self._at
         if held > self._limit:
@@ -155,6 +165,7 @@ class _Cursor:
             raise InputError(cause, remedy="Write one record a line, or a plain list of records")
         more = self._text.read(min(max(held, _CHUNK), self._limit + 1 - held))
         if more:
+            self._dropped = self._before(self._at)
             self._buffer, self._at = self._buffer[self._at :] + more, 0
         return bool(more)
 
@@ -172,12 +183,12 @@ def _checked(value: Any, source: str) -> Any:
     return value
 
 
-def _explain(error: Exception, line: int | None = None) -> InputError:
+def _explain(error: Exception, line: int | None = None, place: str = "") -> InputError:
+    """The text itself is never quoted, since a logged request may hold a key."""
     if isinstance(error, RecursionError):
         return InputError(f"the JSON is nested deeper than the limit of {MAX_JSON_DEPTH} levels", remedy="Flatten it")
     if not isinstance(error, json.JSONDecodeError):
         return InputError("a number has thousands of digits", remedy="Put it in quotes")
-    near = error.doc[error.pos : error.pos + 20].partition("\n")[0]
     reason = error.msg.removesuffix(" at").removesuffix(" starting")
-    cause = f"not valid JSON ({reason[0].lower()}{reason[1:]}, at {repr(near) if near else 'the end'})"
+    cause = f"not valid JSON ({reason[0].lower()}{reason[1:]}, at {place or f'column {error.colno:,}'})"
     return InputError(cause, remedy="Look for a missing quote or bracket, a stray comma or a comment", line=line)

@@ -104,11 +104,14 @@ def _table(rows: Iterator[tuple[int, list[str]]], bad_rows: BadRows, separator: 
     while header and not header[-1]:
         header.pop()
     header = _numbered_verdicts(header)
-    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
+    # pandas writes its index first, and again if it is also a column. `_records` checks that the two agree.
+    if repeated := [name for name, count in Counter(header[1:]).items() if name and count > 1]:
         cause = f"the header has two columns called {repeated[0]!r}"
         raise InputError(cause, remedy="Rename or remove one", path=bad_rows.name, line=line)
     records = _records(filled, header, bad_rows, separator)
-    return Table([name for name in header if name], line, records, decimal_comma=separator not in (",", None))
+    return Table(
+        [name for name in dict.fromkeys(header) if name], line, records, decimal_comma=separator not in (",", None)
+    )
 
 
 def _numbered_verdicts(header: list[str]) -> list[str]:
@@ -122,12 +125,16 @@ def _records(
     rows: Iterator[tuple[int, list[str]]], header: list[str], bad_rows: BadRows, separator: str | None
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     width = len(header)
+    index_again = next((at for at, name in enumerate(header) if at and name and name == header[0]), 0)
     for line, cells in rows:
         if cells[:width] == header:  # files joined by `cat` repeat their header
             continue
         if separator and (len(cells) < width or any(cells[width:])):
             remedy = f"Give every column a cell, and put quotes around a cell that holds {separator!r} or a line end"
             bad_rows.report(InputError(f"the header has {width} cells, this row {len(cells)}", remedy=remedy), line)
+        elif index_again and cells[0] != "".join(cells[index_again : index_again + 1]):
+            cause = f"the header has two columns called {header[0]!r}, and they differ here"
+            bad_rows.report(InputError(cause, remedy="Rename or remove one"), line)
         elif _is_summary(cells, width):
             bad_rows.report(InputError("this row sums up the others", remedy="Delete it"), line)
         else:

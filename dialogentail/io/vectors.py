@@ -60,7 +60,7 @@ def _read_binary(path: Path) -> Iterator[Entry]:
 
 def _read_text(path: Path) -> Iterator[Entry]:
     announced, dimensions, count, last, last_number = None, 0, 0, "", 0
-    with open_text(path) as stream:
+    with open_text(path, errors="replace") as stream:  # for words that word2vec cut inside a character
         for number, line in enumerate(stream, start=1):
             if line.isspace():
                 continue

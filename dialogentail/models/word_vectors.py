@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dialogentail.errors import InputError
-from dialogentail.io.files import atomic_path, cache_dir
+from dialogentail.io.files import atomic_path, cache_dir, private_cache_dir
 from dialogentail.io.vectors import read_vectors
 from dialogentail.models.fingerprint import fingerprint
 from dialogentail.text import tokenize
@@ -92,7 +92,7 @@ def _table_files(stem: Path) -> list[Path]:
 
 
 def _save_table(path: Path, stem: Path) -> None:
-    stem.parent.mkdir(parents=True, exist_ok=True)
+    private_cache_dir(stem.parent.name)
     hashes = array("Q")
     with TemporaryFile(dir=stem.parent) as spill:  # The matrix may take gigabytes, so it is never held in memory.
         for word, vector in read_vectors(path):

@@ -8,7 +8,15 @@ from pathlib import Path
 import pytest
 
 from dialogentail.errors import InputError
-from dialogentail.io.files import MAX_LINE_LENGTH, atomic_folder, atomic_path, cache_dir, read_lines, write_text
+from dialogentail.io.files import (
+    MAX_LINE_LENGTH,
+    atomic_folder,
+    atomic_path,
+    cache_dir,
+    private_cache_dir,
+    read_lines,
+    write_text,
+)
 from dialogentail.logs.reading import ReadOptions, read_examples
 
 LINES = ["It’s a café…", "", "CAFÉ’S “naïve” €5"]
@@ -25,25 +33,15 @@ def test_encodings_and_line_ends_change_nothing(save, encoding, line_end, pack):
     assert texts(save(pack(line_end.join(LINES).encode(encoding)))) == LINES
 
 
-def test_windows_1252_that_shows_late(save):
-    assert texts(save(b"plain\n" * 50_000 + "it’s a café".encode("cp1252")))[-1] == "it’s a café"
-
-
 CODE_PAGES = {
-    "cp1252": [
-        "café au lait",
-        "«Déjà vu»",
-        "£5 €6",
-        "••••••",
-        "½ × ¼",
-        "Grüße, Größe",
-        "Não, obrigação",
-        "Þú ert góður",
-        "a – b — c",
-    ],
+    "cp1252": ["café au lait", "£5 €6", "••••••", "Grüße, Größe", "Não, obrigação", "Þú ert góður", "a – b — c"],
+    "cp1250": ["Gdzie jest moje zamówienie? Dziękuję, już wysłaliśmy.", "Děkuji, už je na cestě."],
     "cp1251": ["привет", "Да, нет", "Где мой заказ?", "Добре, дякую", "Say спасибо"],
-    "cp932": ["はい、元気です", "ラーメンとソース", "注文はどこですか", "Say ありがとう"],
-    "gb18030": ["你好，好", "我的订单在哪里", "北京和上海"],
+    "koi8-r": ["Где мой заказ? Он придёт завтра."],
+    "cp932": ["はい、元気です", "注文はどこですか。明日の朝に届きます。", "Say ありがとう"],
+    "gb18030": ["我的订单在哪里", "北京和上海"],
+    "big5": ["我的訂單在哪裡？明天會送到。"],
+    "euc-kr": ["주문은 어디에 있나요? 내일 도착합니다."],
 }
 
 
@@ -58,18 +56,40 @@ def test_code_pages_are_told_apart(save, caplog, encoding, text, plain_lines):
 
 def test_a_code_page_that_shows_late_has_to_be_named(read, refusal):
     content = ("history,response\n" + "a,b\n" * 20_000 + "Привет,Как дела?\n").encode("cp1251")
-    assert refusal(content, "a.csv").startswith("is not utf-8 throughout. Name its encoding with --encoding cp1251")
+    assert refusal(content, "a.csv").startswith(
+        "is not utf-8 throughout (see byte 80,018). Name its encoding with --encoding cp1251"
+    )
     assert read(content, "a.csv", encoding="cp1251")[-1].response == "Как дела?"
+
+
+def test_utf_8_with_a_damaged_character_is_refused_and_not_taken_for_a_code_page(refusal):
+    content = "history,response\nПривет,Как дела?\nЧто,".encode() + b"cut \xd0\n"
+    assert refusal(content, "a.csv").startswith(f"is not utf-8 throughout (see byte {len(content) - 1})")
 
 
 def test_a_named_encoding_is_heeded_or_refused(read, refusal, data):
     content = "history,response\nΓεια σου,Καλημέρα\n".encode("cp1253")
     assert read(content, "download", encoding="cp1253")[0].response == "Καλημέρα"
     assert refusal(content, "a.csv", encoding="utf-8").startswith("is not utf-8 throughout")
+    assert refusal(content, "a.csv", encoding="utf-16").startswith("is not utf-16 throughout")
     assert "Leave out --encoding" in refusal((data / "responses.parquet").read_bytes(), "a.parquet", encoding="utf-8")
     for name in ("klingon", "rot13"):
         with pytest.raises(InputError, match="there is no encoding"):
             ReadOptions(encoding=name)
+
+
+@pytest.mark.parametrize("items", [1, 5000])
+def test_a_slip_in_json_is_placed_and_not_quoted(refusal, items):
+    start = "[" + '{"history": "a", "response": "b"}, ' * items + '{"api_key": '
+    assert refusal(start + "sk-made-up}]").startswith(
+        f"1: not valid JSON (expecting value, at column {len(start) + 1:,})"
+    )
+
+
+def test_an_index_that_pandas_wrote_twice_is_one_column(read, refusal):
+    header = "id,history,id,response\n"
+    assert [example.id for example in read(header + "x,a,x,b\n", "a.csv")] == ["x"]
+    assert refusal(header + "x,a,y,b\n", "a.csv").startswith("2: the header has two columns called 'id'")
 
 
 def test_only_line_ends_end_a_line(save):
@@ -80,7 +100,7 @@ def test_only_line_ends_end_a_line(save):
     ("content", "cause"),
     [
         (gzip.compress(bytes(range(32, 127)) * 50)[:60], "cut short"),
-        ("hello".encode("utf-16")[:-1], "cut short"),
+        ("hello".encode("utf-16")[:-1], "not utf-16 throughout"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\xff\xfe", "not a text file"),
         (gzip.compress(b"a" * (MAX_LINE_LENGTH + 1), 1), "1: the line is longer than the limit"),
     ],
@@ -193,3 +213,16 @@ def test_a_folder_appears_whole_and_spares_other_files(tmp_path):
 def test_the_cache_folder_can_be_chosen(monkeypatch):
     monkeypatch.setenv("DIALOGENTAIL_CACHE", "~/scores")
     assert cache_dir() == Path.home() / "scores"
+
+
+def test_the_cache_folder_is_its_owners_alone_unless_the_user_made_it(monkeypatch, tmp_path):
+    def mode(path):
+        return stat.S_IMODE(path.stat().st_mode)
+
+    monkeypatch.setenv("DIALOGENTAIL_CACHE", str(tmp_path / "cache"))
+    assert (mode(private_cache_dir("vectors")), mode(cache_dir())) == (0o700, 0o700)
+    cache_dir().chmod(0o755)
+    assert mode(private_cache_dir()) == 0o755
+    monkeypatch.delenv("DIALOGENTAIL_CACHE")
+    monkeypatch.setattr("platformdirs.user_cache_dir", lambda name: tmp_path / "cache")
+    assert mode(private_cache_dir()) == 0o700

@@ -109,7 +109,7 @@ def test_half_an_emoji_becomes_a_replacement_character(read):
     [
         (LINE + '{"history": ["hi"],\n' + LINE, "2: not valid JSON"),
         (LINE + LINE[:25], "2: not valid JSON (unterminated string"),
-        ('{\n"history": "a",\n"response": b\n}', "3: not valid JSON (expecting value, at 'b')"),
+        ('{\n"history": "a",\n"response": b\n}', "3: not valid JSON (expecting value, at column 13)"),
         ("[\n" + LINE + LINE + "]", "3: not valid JSON (expecting ',' or ']')"),
         ("[\n" + LINE + ",", "3: the file ends before"),
         ("[\n" + LINE + "]\n" + LINE, "4: more follows"),
