@@ -21,18 +21,17 @@ class Page:
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         page = self.server.pages.get(self.path, Page(b"", status=404))
-        unchanged = "ETag" in page.headers and self.headers["If-None-Match"] == page.headers["ETag"]
-        self.server.answers.append(304 if unchanged else page.status)
+        self.server.answers.append(page.status)
         if page.hangs == "before":
             self.server.stopped.wait()
             return
         self.send_response(self.server.answers[-1])
         for name, value in page.headers.items():
             self.send_header(name, value)
-        if page.states_length and not unchanged:
+        if page.states_length:
             self.send_header("Content-Length", str(len(page.body)))
         self.end_headers()
-        self.wfile.write(b"" if unchanged else page.body[: page.sent])
+        self.wfile.write(page.body[: page.sent])
         if page.hangs == "after":
             self.server.stopped.wait()
 

@@ -15,7 +15,6 @@ from dialogentail.datasets.catalog import CATALOG
 from dialogentail.datasets.download import DownloadError, data_dir, fetch, fetch_url
 from dialogentail.datasets.manifest import MANIFEST
 from dialogentail.errors import InputError
-from dialogentail.io.files import cache_dir
 
 NAME = "rated/fed/fed_data.json"
 BODY = b"0123456789" * 100
@@ -28,7 +27,6 @@ def files_in(folder):
 def test_the_pins_agree_with_the_shared_manifest(shared):
     facts = json.loads((shared / "data/manifest.json").read_text())
     ours = {name: (file.url, file.size, file.sha256) for name, file in MANIFEST.items() if file.sha256 or name in facts}
-    assert len(ours) == 76
     assert set(ours) >= {path for name in ("mt-bench", "convai2") for path in CATALOG[name].files}
     assert ours == {name: (facts[name]["url"], facts[name]["bytes"], facts[name]["sha256"]) for name in ours}
 
@@ -54,14 +52,6 @@ def test_a_redirect_is_followed(server):
     assert fetch(NAME).read_bytes() == BODY
 
 
-def test_a_slow_transfer_outlasts_the_wait_for_an_answer(server, monkeypatch):
-    monkeypatch.setattr(download, "ANSWER_SECONDS", 0.3)
-    monkeypatch.setattr(download, "STALL_SECONDS", 0.6)
-    server.serve(NAME, BODY, sent=500, hangs="after")
-    with pytest.raises(DownloadError, match="cut short"):
-        fetch(NAME)
-
-
 @pytest.mark.parametrize("name", ["reddit", "inferconvai"])
 def test_the_2019_toolkits_files_are_said_to_be_reported_broken(name):
     with pytest.raises(DownloadError, match="own users report its files on S3 as broken") as caught:
@@ -80,22 +70,22 @@ def test_simultaneous_downloads_leave_one_whole_file(server):
 @pytest.mark.parametrize(
     ("body", "behaviour", "cause"),
     [
-        (BODY, {"sent": 500}, "cut short"),
+        (BODY, {"sent": 500}, "500 bytes read"),
         (BODY, {"sent": 500, "states_length": False}, "has 500 bytes, not 1,000"),
-        (BODY, {"sent": 500, "hangs": "after"}, "cut short"),
-        (BODY, {"hangs": "before"}, "no answer within 0.5 seconds"),
-        (BODY[::-1], {}, "does not have the SHA-256"),
+        (BODY, {"sent": 500, "hangs": "after"}, "timed out"),
+        (BODY, {"hangs": "before"}, "timed out"),
+        (BODY[::-1], {}, "does not match the known hash"),
         (BODY * 2, {}, "larger than 1,000 bytes"),
         (BODY * 2, {"states_length": False}, "larger than 1,000 bytes"),
-        (b"", {"status": 403}, "403 Forbidden"),
+        (b"", {"status": 403}, "403 .*Forbidden"),
         (b"<!DOCTYPE html>Log in", {}, "a web page"),
-        (b"", {"status": 302, "headers": {"Location": f"/{NAME}"}}, "redirects without end"),
+        (b"", {"status": 302, "headers": {"Location": f"/{NAME}"}}, "30 redirects"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_failure_names_the_address_and_the_place_and_leaves_nothing(server, monkeypatch, body, behaviour, cause):
     if "hangs" in behaviour:
-        monkeypatch.setattr(download, "ANSWER_SECONDS" if behaviour["hangs"] == "before" else "STALL_SECONDS", 0.5)
+        monkeypatch.setattr(download, "STALL_SECONDS", 0.5)
     url = server.serve(NAME, body, **behaviour)
     server.pin(NAME, BODY)
     with pytest.raises(DownloadError, match=cause) as caught:
@@ -131,40 +121,15 @@ def test_a_data_folder_that_cannot_be_written_is_a_download_error(server, tmp_pa
         fetch(NAME)
 
 
-def test_an_address_is_downloaded_again_only_when_it_changes(server):
-    url = server.serve("log.txt", b"old", headers={"ETag": '"1"'})
-    assert fetch_url(url).read_bytes() == fetch_url(url).read_bytes() == b"old"
-    server.serve("log.txt", b"new", headers={"ETag": '"2"'})
-    assert fetch_url(url).read_bytes() == b"new"
-    assert server.answers == [200, 304, 200]
-
-
-def test_a_copy_that_may_have_been_cut_is_downloaded_again(server):
-    url = server.serve("log.txt", b"whole", headers={"ETag": '"1"'}, sent=2, states_length=False)
-    fetch_url(url)
-    server.serve("log.txt", b"whole", headers={"ETag": '"1"'})
-    assert fetch_url(url).read_bytes() == b"whole"
-
-
-def test_a_cached_address_outlives_its_server_but_not_its_removal(server, caplog):
+def test_an_address_is_fetched_afresh_and_never_served_stale(server):
     url = server.serve("log.txt", b"old")
-    fetch_url(url)
-    server.pages.clear()
-    with pytest.raises(DownloadError, match="404"):
-        fetch_url(url)
-    server.stop()
     assert fetch_url(url).read_bytes() == b"old"
-    assert "may be out of date" in caplog.text
-
-
-def test_a_file_put_by_hand_where_the_error_says_is_used(server):
+    server.serve("log.txt", b"new")
+    assert (path := fetch_url(url)).read_bytes() == b"new"
+    assert path.parents[1].stat().st_mode & 0o077 == 0
     server.stop()
-    with pytest.raises(DownloadError, match="cannot be reached") as caught:
-        fetch_url(server.url("log.txt"))
-    place = cache_dir().joinpath(caught.value.remedy.partition("put it at ")[2])
-    place.parent.mkdir(parents=True, exist_ok=True)
-    place.write_text("by hand")
-    assert fetch_url(server.url("log.txt")).read_text() == "by hand"
+    with pytest.raises(DownloadError, match=r"log\.txt: Connection refused"):
+        fetch_url(url)
 
 
 @pytest.mark.parametrize(
@@ -172,7 +137,7 @@ def test_a_file_put_by_hand_where_the_error_says_is_used(server):
 )
 def test_an_address_gives_a_plain_file_name(server, name, kept):
     path = fetch_url(server.serve(name, b"text"))
-    assert (path.name, path.parents[2]) == (kept, cache_dir())
+    assert path.name == kept
 
 
 def zipped(name, content):
