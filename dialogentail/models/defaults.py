@@ -7,9 +7,8 @@ from pathlib import Path
 from dialogentail.errors import InputError
 from dialogentail.models.transformer.checkpoint import Checkpoint
 
-_WEIGHTS = "model.safetensors"
-_NEEDED = (_WEIGHTS, "tokenizer.json", "tokenizer_config.json")
-_CONFIG_AND_TOKENIZER = ["config.json", "*token*.json", "vocab.*", "merges.txt", "spm.model"]
+_NEEDED = ("model.safetensors", "tokenizer.json", "tokenizer_config.json")
+_FETCHED = ["config.json", "model.safetensors", "*token*.json", "vocab.*", "merges.txt", "spm.model"]
 
 
 @dataclass(frozen=True)
@@ -29,9 +28,7 @@ class DefaultModel:
         name, revision = self.checkpoint.source, self.checkpoint.revision
         remedy = "Check the network, and that HF_HUB_OFFLINE is not set; `dialogentail models download` fetches ahead"
         try:
-            # The weights come last, so that a folder which has them has everything.
-            for patterns in (_CONFIG_AND_TOKENIZER, [_WEIGHTS]):
-                snapshot_download(name, revision=revision, allow_patterns=patterns)
+            snapshot_download(name, revision=revision, allow_patterns=_FETCHED)
         except Exception as error:  # The client lets through the errors of whichever HTTP library it has.
             raise InputError(f"cannot be downloaded ({type(error).__name__})", remedy=remedy, path=name) from error
         if not (folder := self.folder):  # With the hub out of reach, the client is content with a part.

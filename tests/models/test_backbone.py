@@ -66,21 +66,9 @@ def tokenizers(name):
 @pytest.mark.parametrize("name", ["bert-base-uncased", "bert-base-cased", "cross-encoder/nli-MiniLM2-L6-H768"])
 @given(texts=st.lists(TEXTS, min_size=5, max_size=10))
 @example(texts=[f"{a}{b} {b}{a}" for a in AWKWARD for b in AWKWARD])
-def test_words_tokenized_one_by_one_give_the_whole_texts_tokens(name, texts):
-    whole, by_word = tokenizers(name)
-    assert by_word(texts) == [tuple(whole.encode(text, add_special_tokens=False)) for text in texts]
-
-
-@pytest.mark.hub
-@pytest.mark.parametrize("name", ["bert-base-uncased", "cross-encoder/nli-MiniLM2-L6-H768"])
-def test_a_chats_turns_are_tokenized_once(name, monkeypatch):
-    encoded, encode = [], TextTokenizer._encode
-    monkeypatch.setattr(TextTokenizer, "_encode", lambda self, texts: encoded.extend(texts) or encode(self, texts))
-    turns = [f"turn{number} says{number}" for number in range(20)]
-    tokenizer = PairTokenizer(tokenizers(name)[0], 512)
-    for end in range(1, 20):
-        tokenizer.encode([(turns[:end], turns[end])])
-    assert sum("says3" in text for text in encoded) == 1
+def test_the_rust_tokenizer_called_directly_gives_the_same_tokens(name, texts):
+    whole, direct = tokenizers(name)
+    assert direct(texts) == [tuple(whole.encode(text, add_special_tokens=False)) for text in texts]
 
 
 @pytest.mark.hub

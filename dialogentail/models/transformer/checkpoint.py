@@ -1,6 +1,7 @@
 """Finds a transformer checkpoint and tells which one it is, without loading it or importing torch."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,12 +67,19 @@ class Checkpoint:
         """Where its files are, if they are all here. A commit never changes, so the hub need not be asked about it."""
         if not self.revision:
             return Path(self.source)
-        from huggingface_hub import constants
+        from huggingface_hub import snapshot_download
 
-        # The cache's layout is documented, and the client's own lookup takes a quarter of a second to import.
-        repository = f"models--{self.source.replace('/', '--')}"
-        snapshot = Path(self.cache_dir or constants.HF_HUB_CACHE, repository, "snapshots", self.revision)
-        return snapshot if (snapshot / "config.json").is_file() and _is_whole(snapshot) else None
+        with suppress(FileNotFoundError):
+            found = snapshot_download(
+                self.source,
+                revision=self.revision,
+                cache_dir=self.cache_dir,
+                allow_patterns="config.json",
+                local_files_only=True,
+            )
+            snapshot = Path(found)
+            return snapshot if _is_whole(snapshot) else None
+        return None
 
 
 def find_checkpoint(name: StrPath, cache_dir: str | None = None) -> Checkpoint:
@@ -95,12 +103,12 @@ def find_checkpoint(name: StrPath, cache_dir: str | None = None) -> Checkpoint:
 
 
 def _is_whole(snapshot: Path) -> bool:
-    """An interrupted download leaves some of the files, each of them whole."""
+    """An interrupted download leaves some of the files. The hub's client cannot tell which of them a model needs."""
     weights = [["model.safetensors"], ["pytorch_model.bin"]]
     weights += [list(read_json(index)["weight_map"].values()) for index in snapshot.glob("*.index.json")]
     return all(
         any(all((snapshot / name).is_file() for name in names) for names in choices)
-        for choices in (weights, _TOKENIZER_FILES)
+        for choices in ([["config.json"]], weights, _TOKENIZER_FILES)
     )
 
 

@@ -1,15 +1,10 @@
 """Turns a history and a reply into token ids that fit a model."""
 
 import copy
-import re
-from collections.abc import Callable, Sequence
-from functools import partial
-from itertools import chain
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from tokenizers import Tokenizer
-from tokenizers.normalizers import BertNormalizer
-from tokenizers.pre_tokenizers import BertPreTokenizer, ByteLevel
 
 from dialogentail.errors import InputError
 from dialogentail.models.nli import Pair
@@ -19,9 +14,6 @@ if TYPE_CHECKING:
 
 AnyTokenizer: TypeAlias = "Tokenizer | PreTrainedTokenizerBase"
 Ids = tuple[int, ...]
-
-_END_OF_WORD = re.compile(r"(?<=\S)(?= )")
-_MOST_KNOWN_CHARACTERS = 1_000_000
 
 
 class Tokens(NamedTuple):
@@ -52,11 +44,7 @@ def recent_turns(turns: Sequence[str], max_words: int) -> tuple[tuple[str, ...],
 
 
 class TextTokenizer:
-    """The ids of texts, without special tokens.
-
-    Where no token can reach across a space, each distinct word is tokenized once and then looked up. A chat's turns,
-    which come again in the history of every later reply, then cost next to nothing.
-    """
+    """The ids of texts, without special tokens."""
 
     def __init__(self, tokenizer: AnyTokenizer) -> None:
         self._tokenizer: Any = tokenizer
@@ -72,20 +60,11 @@ class TextTokenizer:
         if self._backend:
             self._backend.no_padding()
             self._backend.no_truncation()
-        self._split = _word_splitter(self._backend) if self._backend else None
-        self._known: dict[str, Ids] = {}
-        self._known_characters = 0
 
     def __call__(self, texts: Sequence[str]) -> list[Ids]:
-        if not self._split:
-            return self._encode(texts)
-        if self._known_characters > _MOST_KNOWN_CHARACTERS:
-            self._known, self._known_characters = {}, 0
-        known, words = self._known, list(map(self._split, texts))
-        new = list(set(chain.from_iterable(words)).difference(known))
-        known.update(zip(new, self._encode(new), strict=True))
-        self._known_characters += sum(map(len, new))
-        return [tuple(chain.from_iterable(map(known.__getitem__, text))) for text in words]
+        if self._backend:
+            return [tuple(each.ids) for each in self._backend.encode_batch_fast(list(texts), add_special_tokens=False)]
+        return [tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False)) for text in texts]
 
     def sample(self, text: str, second: str | None = None) -> tuple[Tokens, list[int]]:
         """One text or a pair as the model takes it, and the places of the tokens that are not special."""
@@ -97,23 +76,6 @@ class TextTokenizer:
             ids, special = fields["input_ids"], fields["special_tokens_mask"]
             types = fields.get("token_type_ids", [0] * len(ids))
         return Tokens(tuple(ids), tuple(types)), [index for index, is_special in enumerate(special) if not is_special]
-
-    def _encode(self, texts: Sequence[str]) -> list[Ids]:
-        if self._backend:
-            return [tuple(each.ids) for each in self._backend.encode_batch_fast(list(texts), add_special_tokens=False)]
-        return [tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False)) for text in texts]
-
-
-def _word_splitter(backend: Tokenizer) -> Callable[[str], list[str]] | None:
-    """How to cut a text so that the pieces' tokens are the whole's; None unless that is known to be safe."""
-    if any(token.rstrip or " " in token.content for token in backend.get_added_tokens_decoder().values()):
-        return None
-    match backend.normalizer, backend.pre_tokenizer:
-        case None | BertNormalizer(), BertPreTokenizer():
-            return partial(str.split, sep=" ")
-        case None, ByteLevel(add_prefix_space=False, use_regex=True):
-            return _END_OF_WORD.split  # the space belongs to the next word
-    return None
 
 
 class PairTokenizer:
