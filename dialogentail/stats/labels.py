@@ -71,6 +71,11 @@ def usual_scale(lowest: float, highest: float) -> Pair:
     return next(fitting, (min(lowest, highest - 1), highest))
 
 
+def spanned_scale(lowest: float, highest: float) -> Pair | None:
+    """The scale in common use whose two ends these ratings reach. Ratings of 1 to 3 may be of any of several."""
+    return (lowest, highest) if (lowest, highest) in _USUAL_SCALES else None
+
+
 def share(hits: NDArray[np.bool_], if_empty: str) -> Share | Undefined:
     return Share(int(hits.sum()), len(hits), float(hits.mean())) if len(hits) else Undefined(if_empty)
 

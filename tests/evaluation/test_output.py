@@ -93,6 +93,20 @@ def test_a_users_ratings_can_be_marked_too(evaluate, rows_file):
 
 
 @pytest.mark.usefixtures("no_plots")
+@pytest.mark.parametrize("ratings", [(1, 2, 3), (2, 3, 5), (0.2, 0.5, 1), (-1, 0, 1)])
+def test_ratings_that_reach_no_usual_scales_ends_become_no_labels(evaluate, rows_file, tiny_nli, ratings):
+    rows = rows_file([("a", text, rating) for text, rating in zip(("yes", "no", "i do"), ratings, strict=True)])
+    flags = ("--response_file", rows, "--metrics", "entailment", "--bert_dir", tiny_nli, "--last_turns", 0)
+    run = evaluate(*flags, "--plots", "human_infer_bar")
+    agreement = run.results["agreement"]
+    assert (agreement["scale"], agreement["labels"], agreement["turn_level"]["entailment"]["n"]) == (None, {}, 3)
+    assert "No accuracy, since the ratings' scale is unknown: give --rating_scale" in run.out
+    assert run.files == {"scores.csv", "results.json"}
+    assert "needs ratings on a known scale" in evaluate(*flags, "--rating_cuts", "0.5,2").err
+    told = evaluate(*flags, f"--rating_scale={ratings[0]},{ratings[-1]}", "--plots", "none")
+    assert told.results["agreement"]["labels"]["entailment_label"]["accuracy"]["n"] == 3
+
+
 def test_cuts_are_shown_on_the_ratings_own_scale(evaluate, rows_file, tiny_nli):
     flags = ("--metrics", "entailment", "--bert_dir", tiny_nli, "--rating_scale", "0,6", "--rating_cuts", "0.5,2.5")
     run = evaluate("--response_file", rows_file(ROWS), *flags)

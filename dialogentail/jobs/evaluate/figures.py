@@ -84,7 +84,7 @@ class Gallery:
         yield from self._spread(column, "", self._systems(column, with_ground_truth=False))
         if self.scores.ground_truths[column.name].notna().any():
             yield from self._spread(column, "gt_included_", self._systems(column, with_ground_truth=True))
-        if agreement := self.results.agreement:
+        if (agreement := self.results.agreement) and agreement.scale:
             rated = self.scores.responses.dropna(subset=["rating", column.name])
             groups = _by_label(rated, agreement.scale.labels(numbers(rated, "rating")))
             layout = self._layout(groups, column, _quantity(column), f"Label of the {agreement.source} rating")
@@ -101,11 +101,12 @@ class Gallery:
         if agreement := self.results.agreement:
             rated = responses.dropna(subset=["rating", column.name])
             groups = _by_label(rated, rated[column.label_name].to_numpy(dtype=str))
-            human = [agreement.scale.labels(numbers(rows, "rating")) for _, rows in groups]
-            crossed = {label: [int((each == label.name).sum()) for each in human] for label in labels}
-            layout = Layout(labels, title, "Responses", predicted)
-            legend = f"Label of the {agreement.source} rating"
-            yield Plot(stem, "human_infer_bar", partial(plots.grouped_bar_plot, layout, crossed, legend))
+            if agreement.scale:
+                human = [agreement.scale.labels(numbers(rows, "rating")) for _, rows in groups]
+                crossed = {label: [int((each == label.name).sum()) for each in human] for label in labels}
+                layout = Layout(labels, title, "Responses", predicted)
+                legend = f"Label of the {agreement.source} rating"
+                yield Plot(stem, "human_infer_bar", partial(plots.grouped_bar_plot, layout, crossed, legend))
             layout = self._layout(groups, column, _rating(agreement), predicted)
             yield from self._box_and_line(stem, "human_score_", layout, groups, "rating")
 

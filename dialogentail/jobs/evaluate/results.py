@@ -16,13 +16,14 @@ from dialogentail.scores.table import ScoreTable
 from dialogentail.stats.bootstrap import Floats, Mean, Undefined, mean_with_interval
 from dialogentail.stats.correlation import Correlation, WilliamsTest, correlate, correlate_systems, williams_test
 from dialogentail.stats.labels import (
+    PAPER_CUTS,
     LabelAgreement,
     Pair,
     RatingScale,
     Share,
     label_agreement,
     share,
-    usual_scale,
+    spanned_scale,
 )
 from dialogentail.stats.raters import RaterAgreement, rater_agreement
 from dialogentail.version import __version__
@@ -130,11 +131,11 @@ class MetricPair:
 
 @dataclass(frozen=True, kw_only=True)
 class Agreement:
-    """All that needs ratings. `n` counts the rated responses."""
+    """All that needs ratings. `n` counts the rated responses. With no known `scale`, they cannot become `labels`."""
 
     n: int
     model_labelled: bool
-    scale: RatingScale
+    scale: RatingScale | None
     scale_assumed: bool
     turn_level: dict[str, Correlation | Undefined]
     system_level: dict[str, Correlation | Undefined]
@@ -202,7 +203,16 @@ def column_mean(rows: pd.DataFrame, column: str, analysis: Analysis) -> Mean | U
     )
 
 
+def rating_ends(data: RatedSet, analysis: Analysis) -> Pair | None:
+    """The scale that the user or the set states, or else a usual one whose ends the ratings reach."""
+    given = [rating for example in data.examples for rating in example.ratings]
+    return analysis.rating_scale or data.scale or (spanned_scale(min(given), max(given)) if given else None)
+
+
 def check_ratings(data: RatedSet, analysis: Analysis) -> None:
+    if analysis.rating_cuts != PAPER_CUTS and not rating_ends(data, analysis):
+        remedy = "Give the lowest and highest possible rating with --rating_scale"
+        raise InputError("--rating_cuts needs ratings on a known scale", remedy=remedy, path=data.name)
     ends = analysis.rating_scale
     if ends and (outside := [r for example in data.examples for r in example.ratings if not ends[0] <= r <= ends[1]]):
         raise InputError(
@@ -226,9 +236,8 @@ def _agreement(scores: Scores, analysis: Analysis) -> Agreement:
     values = {column.name: numbers(table, column.name) for column in scores.columns}
     resampling = {"resamples": analysis.resamples, "seed": analysis.seed}
 
-    stated = analysis.rating_scale or data.scale
-    given = [rating for example in data.examples for rating in example.ratings]
-    scale = RatingScale.cut(stated or usual_scale(min(given), max(given)), analysis.rating_cuts)
+    ends = rating_ends(data, analysis)
+    scale = RatingScale.cut(ends, analysis.rating_cuts) if ends else None
 
     def upward(metric: str) -> Floats:
         return scores.table.specs[metric].sign * values[metric]
@@ -237,7 +246,7 @@ def _agreement(scores: Scores, analysis: Analysis) -> Agreement:
         n=int(np.isfinite(ratings).sum()),
         model_labelled=data.model_labelled,
         scale=scale,
-        scale_assumed=stated is None,
+        scale_assumed=bool(ends) and not (analysis.rating_scale or data.scale),
         turn_level={name: correlate(each, ratings, groups, **resampling) for name, each in values.items()},
         system_level={
             name: correlate_systems(each, ratings, groups, systems, **resampling) for name, each in values.items()
@@ -248,6 +257,7 @@ def _agreement(scores: Scores, analysis: Analysis) -> Agreement:
         labels={
             column.label_name: label_agreement(table[column.label_name], ratings, scale)
             for column in scores.labelled_columns
+            if scale
         },
         raters=rater_agreement([example.ratings for example in data.examples]),
     )

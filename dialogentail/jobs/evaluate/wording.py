@@ -21,9 +21,11 @@ def heading(results: Results) -> str:
     text = f"{results.data}: {', '.join(format_count(*count) for count in counts)}"
     if not (agreement := results.agreement):
         return f"{text}; no ratings, so no correlations"
-    scale = f"{agreement.scale.low:g} to {agreement.scale.high:g}"
+    text += f"; {agreement.n:,} with {agreement.source} ratings"
+    if not (scale := agreement.scale):
+        return f"{text} on an unknown scale, so nothing takes them as labels (give --rating_scale LOW,HIGH)"
     assumed = " (assumed; see --rating_scale)" if agreement.scale_assumed else ""
-    return f"{text}; {agreement.n:,} with {agreement.source} ratings from {scale}{assumed}"
+    return f"{text} from {scale.low:g} to {scale.high:g}{assumed}"
 
 
 def verdict(scores: Scores, results: Results) -> str:
@@ -62,7 +64,7 @@ def tables(scores: Scores, results: Results) -> list[Table]:
         found += [_williams(agreement)] if agreement.williams else []
     if scores.labelled_columns:
         found.append(_labels(scores, results))
-        found += [_t_tests(scores, agreement)] if agreement else []
+        found += [_t_tests(scores, agreement)] if agreement and agreement.scale else []
     return found
 
 
@@ -128,9 +130,10 @@ def _williams(agreement: Agreement) -> Table:
 
 def _labels(scores: Scores, results: Results) -> Table:
     agreement = results.agreement
+    scale = agreement.scale if agreement else None
     rows = []
     for column in scores.labelled_columns:
-        if agreement:
+        if agreement and scale:
             found = agreement.labels[column.label_name]
             shares = [_share(each) for each in (found.accuracy, *found.accuracy_by_label.values())]
         else:
@@ -139,9 +142,9 @@ def _labels(scores: Scores, results: Results) -> Table:
             ]
             shares = [f"{count:,}" for count in counts]
         rows.append([_premise(column), *shares, _share(results.ground_truths_entailed[column.label_name])])
-    if not agreement:
-        return Table("Responses by predicted label", ["against", *LABELS, "ground truths entailed"], rows)
-    scale = agreement.scale
+    if not (agreement and scale):
+        note = "No accuracy, since the ratings' scale is unknown: give --rating_scale LOW,HIGH." if agreement else ""
+        return Table("Responses by predicted label", ["against", *LABELS, "ground truths entailed"], rows, note)
     return Table(
         f"Accuracy of the predicted labels against {agreement.source} ratings",
         ["against", "all (n)", *LABELS, "ground truths entailed"],
