@@ -1,5 +1,7 @@
 """Anyone's function ``(history, response) -> float`` as a metric.
 
+One that names a further parameter ``sources`` or ``system_prompt`` is given it.
+
 Code is imported only for a ``module:function`` that the user typed among the metrics. Names that come from a file go
 through `find_metric` and `column_spec`, which import nothing.
 """
@@ -20,12 +22,13 @@ from typing import Any, SupportsFloat
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
 from dialogentail.io.score_cells import is_reserved
-from dialogentail.metrics import MetricSpec, column_spec
+from dialogentail.metrics import Fact, MetricSpec, column_spec
 from dialogentail.metrics.base import Row
 
-MetricFunction = Callable[[list[str], str], SupportsFloat | None]
+MetricFunction = Callable[..., SupportsFloat | None]
 MetricChoice = str | MetricFunction | Mapping[str, MetricFunction]
 
+_FACTS: tuple[Fact, ...] = ("system_prompt", "sources")
 _SHAPE = "Write it as `def my_metric(history, response)`, returning a number, or None for no score"
 _RENAME = 'Rename the function, or from Python give metrics={"another_name": function}'
 
@@ -49,8 +52,8 @@ def with_functions(choices: Iterable[MetricChoice]) -> list[str | MetricSpec]:
 class FunctionMetric:
     """The function is not called for an empty reply, which is null under every metric."""
 
-    def __init__(self, name: str, function: MetricFunction) -> None:
-        self._name, self._function = name, function
+    def __init__(self, name: str, function: MetricFunction, reads: Sequence[Fact]) -> None:
+        self._name, self._function, self._reads = name, function, reads
         self.columns = (name,)
         self.settings = {"code": _code_hash(function)}
 
@@ -59,8 +62,9 @@ class FunctionMetric:
             return [{self._name: self._score(example) if example.response.strip() else None} for example in examples]
 
     def _score(self, example: Example) -> float | None:
+        facts = {fact: list(example.sources) if fact == "sources" else example.system_prompt for fact in self._reads}
         try:
-            value = self._function(list(example.turns), example.response)
+            value = self._function(list(example.turns), example.response, **facts)
         except (Exception, SystemExit) as error:  # its sys.exit(0) must not pass a gate
             raise InputError(f"{self._name} failed on {_row(example)}: {_describe(error)}") from error
         if value is None:
@@ -88,14 +92,24 @@ def _spec(name: str, function: Any) -> MetricSpec:
     spec = MetricSpec(name, range=(-math.inf, math.inf))
     if is_reserved(name) or column_spec(name) != spec:
         raise InputError(f"{name} is the name of one of our own columns", remedy=_RENAME)
+    reads = _facts_asked_for(name, function)
+    metric = FunctionMetric(name, function, reads)
+    # Its numbers may depend on anything, so they are never cached; and it may hold what cannot be sent to a worker.
+    return MetricSpec(name, lambda _: metric, range=spec.range, reads=reads, cached=False, distributed=False)
+
+
+def _facts_asked_for(name: str, function: MetricFunction) -> tuple[Fact, ...]:
     try:
-        with suppress(ValueError):  # a compiled function may have no signature
-            inspect.signature(function).bind([], "")
+        signature = inspect.signature(function)
+    except ValueError:  # a compiled function may have none
+        return ()
+    fixed = function.keywords if isinstance(function, partial) else {}
+    reads = tuple(fact for fact in _FACTS if fact in signature.parameters and fact not in fixed)
+    try:
+        signature.bind([], "", **dict.fromkeys(reads))
     except TypeError as error:
         raise InputError(f"{name} cannot take a history and a response ({error})", remedy=_SHAPE) from None
-    metric = FunctionMetric(name, function)
-    # Its numbers may depend on anything, so they are never cached; and it may hold what cannot be sent to a worker.
-    return MetricSpec(name, lambda _: metric, range=spec.range, cached=False, distributed=False)
+    return reads
 
 
 def _import(reference: str) -> object:
