@@ -13,6 +13,7 @@ from dialogentail.errors import InputError
 from dialogentail.io.files import StrPath
 from dialogentail.io.score_cells import Record
 from dialogentail.jobs.benchmark.outside import scores_in_file, scores_in_rows
+from dialogentail.jobs.benchmark.reasons import is_label_file, measure_reasons
 from dialogentail.jobs.benchmark.results import Analysis, Results, has_systems, measure
 from dialogentail.jobs.benchmark.wording import tables
 from dialogentail.jobs.keywords import BenchmarkKeywords, Rows
@@ -34,6 +35,7 @@ logger = logging.getLogger(__name__)
 
 BASELINES = ("length", "cosine")
 _JUDGES = ("coherence", "llm_judge")  # how their names begin
+_JUDGE_OF: dict[str | None, str] = {"consistency": "consistency", "grounding": "grounding"}
 # Whoever scores the written rows with another program finds these on every one.
 _ALWAYS_WRITTEN: dict[str, Any] = {"references": [], "persona": [], "rating": None}
 
@@ -113,6 +115,8 @@ def benchmark(*sets: Rows | Mapping[str, Rows], **keywords: Unpack[BenchmarkKeyw
 
 
 def _benchmark(sets: Sequence[RatedSet], scores: Input | None, settings: BenchmarkSettings) -> Benchmark:
+    reasons = {data.name: measure_reasons(data) for data in sets if is_label_file(data) and not settings.aspect}
+    sets = [replace(data, kind="binary", scale=(0, 1)) if data.name in reasons else data for data in sets]
     _check_analysis(settings, sets)
     if scores is None:
         outside = [scores_in_rows(data, settings.score_column) for data in sets]
@@ -132,7 +136,7 @@ def _benchmark(sets: Sequence[RatedSet], scores: Input | None, settings: Benchma
     analysis = Analysis(
         correlation, settings.aspect, settings.bad_at, list(baselines.specs), settings.resamples, settings.seed
     )
-    return Benchmark(table, measure(sets, table, analysis))
+    return Benchmark(table, measure(sets, table, analysis, reasons))
 
 
 def _check_analysis(settings: BenchmarkSettings, sets: Sequence[RatedSet]) -> None:
@@ -154,7 +158,7 @@ def _check_analysis(settings: BenchmarkSettings, sets: Sequence[RatedSet]) -> No
 
 def _choose_metrics(settings: JobSettings, sets: Sequence[RatedSet], outside: Sequence[str]) -> list[MetricSpec]:
     """With no scores from outside, the default is the judge of what each set rates."""
-    judges = dict.fromkeys("consistency" if data.aspect == "consistency" else "coherence" for data in sets)
+    judges = dict.fromkeys(_JUDGE_OF.get(data.aspect, "coherence") for data in sets)
     specs = choose_metrics(settings.metrics, settings.options, default=[] if outside else list(judges))
     if clashes := [spec.name for spec in specs if spec.name in outside]:
         raise InputError(f"{clashes[0]} is both a column of scores and one of --metrics", remedy="Rename the column")

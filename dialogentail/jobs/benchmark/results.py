@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dialogentail.datasets.rated import GROUPS, PUBLISHED, RATED_SETS, RatedSet
+from dialogentail.jobs.benchmark.reasons import Reasons
 from dialogentail.metrics import MetricSpec
 from dialogentail.scores.table import ScoreTable
 from dialogentail.stats import weighted
@@ -107,7 +108,7 @@ class Thresholds:
 
 @dataclass(frozen=True, kw_only=True)
 class Results:
-    """`data_sha256`, `system_level` and `thresholds` are by set."""
+    """`data_sha256`, `system_level`, `thresholds` and `reasons` are by set."""
 
     format_version: int = FORMAT_VERSION
     dialogentail_version: str = __version__
@@ -123,9 +124,10 @@ class Results:
     boards: dict[str, Board]
     system_level: dict[str, dict[str, Figure | Undefined]]
     thresholds: dict[str, Thresholds]
+    reasons: dict[str, Reasons]
 
 
-def measure(sets: Sequence[RatedSet], table: ScoreTable, analysis: Analysis) -> Results:
+def measure(sets: Sequence[RatedSet], table: ScoreTable, analysis: Analysis, reasons: dict[str, Reasons]) -> Results:
     """A correlation for graded replies and for conversations, ROC AUC for binary ratings, and accuracy for pairs."""
     scored = [_ScoredSet(data, table, analysis) for data in sets]
     by_board: dict[str, list[_ScoredSet]] = {}
@@ -144,6 +146,7 @@ def measure(sets: Sequence[RatedSet], table: ScoreTable, analysis: Analysis) -> 
         boards={name: _board(members, analysis.baselines) for name, members in by_board.items()},
         system_level={each.data.name: each.by_system() for each in scored if has_systems(each.data)},
         thresholds={each.data.name: found for each in scored if (found := each.thresholds())},
+        reasons=reasons,
     )
 
 

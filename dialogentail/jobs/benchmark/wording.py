@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+from dialogentail.jobs.benchmark.reasons import reasons_table
 from dialogentail.jobs.benchmark.results import (
     CONVERSATION_RULE,
     FEW_CONVERSATIONS,
@@ -35,7 +36,7 @@ _HOW = {
 
 
 def tables(benchmark: Results) -> list[Table]:
-    found = []
+    found = [reasons_table(name, reasons) for name, reasons in benchmark.reasons.items()]
     for board in benchmark.boards.values():
         found.append(_figures(board, benchmark))
         if board.mean.first_metric_leads:
