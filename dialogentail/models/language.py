@@ -16,19 +16,24 @@ _LANGUAGES = (
 _ENGLISH = (
     "the and you your that this with have has had what which when where why how are is it its of to for from not can "
     "could would should will they their there she his we our my be been does did about but if or at i any some just "
-    "like know think please thanks thank yes sorry here that's it's i'm don't can't i'll you're"
+    "like know think please thanks thank yes sorry here that's it's i'm don't can't i'll you're what's i've i'd good "
+    "great nice day time want need get go going very much too really love one all out up more many now well were who "
+    "them than then else other also only over into on in a an do am was me so no he as by"
 )
 _ENGLISH_WORDS = frozenset(_ENGLISH.split())
-_SHARED_WORDS = frozenset({"is", "to", "for", "we", "my", "be", "or", "at", "i", "has", "had", "will", "of", "are"})
+_ELSEWHERE = (
+    "is to for we my be or at i has had will of are also over on in a an do am was me so no he as by all time go"
+)
+_SHARED_WORDS = frozenset(_ELSEWHERE.split())
 
-_SAMPLE_CHARACTERS = 1200
+_SAMPLE_CHARACTERS = 400
 _FEWEST_WORDS = 3
 _CERTAINTY = 0.95
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # scripts with no spaces between words
 _UNSPACED_PAIR = re.compile(f"[{_UNSPACED}]{{2}}")
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
 _NOT_A_WORD = re.compile(r"[\d{}\[\]<>=|\\/_$^+#@&~]|\w[(.]\w")
-_PUNCTUATION = ".,!?;:\"'()*-¿¡“”«»"
+_SPELLED = re.compile(r"[\w']+")
 _NOT_LATIN = re.compile(r"[^\W\d_\x00-\u024f\u1e00-\u1eff]")
 _LETTER = re.compile(r"[^\W\d_]")
 
@@ -47,7 +52,7 @@ def language_of(text: str) -> str | None:
 
 def language_chances(text: str) -> Mapping[str, float]:
     """The languages that `text` has a chance in a thousand of being in. Empty for code, names or a word or two."""
-    return _chances(text.strip()[: 4 * _SAMPLE_CHARACTERS])
+    return _chances(text.strip()[: 10 * _SAMPLE_CHARACTERS])
 
 
 @lru_cache(maxsize=2**13)
@@ -57,20 +62,24 @@ def _chances(text: str) -> Mapping[str, float]:
         return {"en": 1.0}
     tokens = [token for token in sample.split() if _UNSPACED_PAIR.search(token) or not _NOT_A_WORD.search(token)]
     # A list of names is in no language, however foreign they are.
-    plain = {token for token in tokens if _LETTER.search(token) and not (token.istitle() and token.isascii())}
+    plain = {token for token in tokens if not (token.istitle() and token.isascii()) and _LETTER.search(token)}
     if len(plain) + len(_UNSPACED_PAIR.findall(sample)) < _FEWEST_WORDS:
         return {}
     if 2 * len(plain) < len(set(tokens)) and not in_other_script(sample):
         tokens = [token for token in tokens if token in plain]
-    ranked = language_identifier().rank(" ".join(tokens))
+    ranked = language_identifier().rank(" ".join(tokens).encode(errors="replace")[:_SAMPLE_CHARACTERS])
     return {str(code): chance for code, chance in ranked[:12] if chance > 1e-3}
 
 
 def is_plainly_english(text: str) -> bool:
-    """By its function words, which settles most English at a twentieth of the identifier's cost."""
-    words = [word.strip(_PUNCTUATION) for word in text.lower().split()]
+    """By its commonest words, which settles most English at a twentieth of the identifier's cost.
+
+    Capitals inside the text are left as they are, so that an English title in a German sentence does not count.
+    """
+    words = _SPELLED.findall(text[:1].lower() + text[1:].replace("I ", "i ").replace("’", "'"))
     found = [word for word in words if word in _ENGLISH_WORDS]
-    return 5 * len(found) >= len(words) and not _SHARED_WORDS.issuperset(found) and not in_other_script(text)
+    own = len(set(found) - _SHARED_WORDS)
+    return 4 * len(found) >= len(words) and own >= (1 if len(words) < 6 else 2) and not in_other_script(text)
 
 
 def in_other_script(text: str) -> bool:

@@ -1,50 +1,71 @@
 """The reply stops mid-sentence or inside a code fence, or the log says that it met the limit on tokens.
 
-Chat often has no final stop, so a missing one is never enough: the last words must be unable to end a sentence, or the
-writer must have ended every other one.
+Chat often has no final stop, so a missing one is never enough: the last words must be unfit to end a sentence. The more
+sentences the writer has ended properly, the less that takes.
 """
 
 import re
 
-from dialogentail.metrics.checks.reply import Cue, Reply, sentences
-from dialogentail.models.language import language_of
+from dialogentail.metrics.checks.endings import odds_of_a_cut
+from dialogentail.metrics.checks.reply import CODE_MARK, Reply, sentences
+from dialogentail.models.language import in_other_script, language_of
 
 _NEEDS_MORE = {
-    "en": "the a an and or but because your my our their its than whether although unless whereas into onto per via "
-    "including such very every if which whose i'm i'll i've i'd we'll we're you'll you're they're it's",
-    "es": "el la los las un una unos unas y o pero porque de del al en con por para sin su sus tu tus mi mis que muy a",
-    "pt": "o os um uma e ou mas porque de do da dos das no na em com por para sem seu sua seus suas que ao pelo pela",
-    "fr": "le la les un une des du de et ou mais à au aux dans en sur par pour votre vos notre nos que qui dont ce cette",
-    "it": "il lo la gli le un una e o ma di del della dei delle al alla nel nella con per da in che tuo tua",
-    "de": "der die den dem des eine einen einem einer und oder dass weil wenn ob für von vom zum zur im am beim ihre "
-    "ihren ihrem ihrer deine sowie sondern",
-    "nl": "de het een en of maar omdat dat uw van naar",
-    "pl": "i w z na do że oraz lub ale dla od po przez aby który która które",
-    "ru": "и в во на с со к по из от для о об у за при или но а чтобы который которая которые если через ваш ваша",
+    "es": "el la los las un una unos unas y o pero porque de del al en con por para sin su sus tu tus mi mis que muy a "
+    "se le les como cuando si entre hasta desde sobre nuestro nuestra cada",
+    "pt": "o a os as um uma e ou mas porque de do da dos das no na nos nas em com por para sem seu sua seus suas que "
+    "ao à pelo pela até se nosso nossa",
+    "fr": "le la les un une des du de et ou mais à au aux dans en sur par pour votre vos notre nos que qui dont ce "
+    "cette ces son sa ses si sous chez très ne",
+    "it": "il lo la gli le i un una e o ma di del dello della dei delle a al alla nel nella con per da dal in su che "
+    "se tra",
+    "de": "der die den dem des eine einen einem einer und oder dass weil wenn ob für von vom zum zur im am beim in ins "
+    "bis ihre ihren ihrem ihrer deine unsere unserer unserem sowie sondern",
+    "nl": "de het een en of maar omdat uw onze te",
+    "sv": "och eller men att ett till för",
+    "pl": "i w z na do że oraz lub ale dla od po przez aby który która które o",
+    "ru": "и в во на с со к по из от для о об у за при или но а чтобы который которая которые если через ваш ваша до",
     "uk": "і й та в у на з із до для про або але щоб який яка які якщо через",
     "tr": "ve veya ama çünkü bir",
     "id": "dan atau yang untuk dengan di ke dari karena",
+    "vi": "và hoặc của để với các những một",
+    "ko": "그리고 및 또는 하지만",
     "ar": "و في من على إلى عن أن أو مع التي الذي",
-    "hi": "और या के की का में से को लेकिन",
+    "hi": "और या के को लेकिन",
 }
 _OPEN_WORDS = {language: frozenset(words.split()) for language, words in _NEEDS_MORE.items()}
-_ANY_OPEN_WORD = frozenset().union(*_OPEN_WORDS.values())
-_OPEN_IDEOGRAPHS = re.compile(r"(?:[和与或及并把被从将]|以及|或者|因为|但是|如果|包括|例如|[をがにはの]|そして|また)\Z")
-_STRANDED = frozenset({"to", "of", "for", "with", "from", "at", "in", "on", "by", "as", "about", "is", "are", "be"})
-_MAY_STRAND = Cue(r"wh(?:at|ich|o|ere)\b how\b something anything")
+_OPEN_IDEOGRAPHS = re.compile(
+    r"(?:[或并把被从将]|以及|或者|因为|但是|如果|包括|例如|需要在|可以在|[をがには]|そして|また)\Z"
+)
 
-_FENCE = re.compile(r"`{3,}")
-_ITEM = re.compile(r"\s*(?:[-*•+>|#]|\d{1,3}[.)]|[a-z][.)] )")
-_BARE_MARKER = re.compile(r"(?:[-*•]|#{1,6}|\d{1,2}\.)?\s*(?:\*\*)?")
+# The odds of a cut that it takes, by how many sentences before it were ended properly. Set on people's replies.
+_ODDS = (3.0, 2.0, 1.5, 1.0, 1.0, 0.5)
+_ODDS_OF_CASUAL_WRITING, _MORE_IN_DOUBT = 6.0, 1.5
+_STOPS_IN_OTHER_LANGUAGES, _STOPS_IN_IDEOGRAPHS = 4, 2
+
 _STOPS = tuple(".!?。！？।؟")
+_STOP = re.compile(r"[^\W\d_]{2}[)\"”*]{0,2}[.!?](?=\s)|[。！？।؟]")
+_FENCE = re.compile(r"`{3,}")
+_ITEM = re.compile(r"\s*(?:[-*•+>]|\d{1,3}[.)]|[a-z][.)])\s")
+_BARE_MARKER = re.compile(r"\s*(?:[-*•]|#{1,6}|(\d{1,2})\.)\s*(?:\*\*)?|\*\*")
+_OPEN_MARK = re.compile(r"(?:^|\s)(?:\*\*\w[^*]{0,80}|[(（][^\W\d][^()（）]{2,80}|\[[^\[\]]{1,80}\]\([^()]{0,200})\Z")
+_QUESTION = re.compile(
+    r"(?:(?:and|ok|okay|so|sure)\W+)*(?:wh(?:at|en|ere|o|ich|y)|how|do|does|did|is|are|can|could|would|will|have)\b",
+    re.I,
+)
+_NOT_PROSE = re.compile(r"[=<>{}\\|#@_]|://|www\.|\w\(|^\s{4}")
 _QUOTE = 100
 
 
 def cut_off(reply: Reply) -> str | None:
     text = reply.text
-    if reply.example.generation.hit_token_limit or _in_open_fence(text) or _stops_midway(reply):
-        ending = text[-_QUOTE:]
-        return ending if len(text) <= _QUOTE else ending.split(" ", 1)[-1]
+    if (
+        reply.example.generation.hit_token_limit
+        or _in_open_fence(text)
+        or _in_open_markup(reply)
+        or _mid_sentence(reply)
+    ):
+        return text if len(text) <= _QUOTE else text[-_QUOTE:].split(" ", 1)[-1]
     return None
 
 
@@ -52,24 +73,62 @@ def _in_open_fence(text: str) -> bool:
     if "```" not in text:
         return False
     fences = list(_FENCE.finditer(text))
-    last = fences[-1]
-    return (
-        len(fences) % 2 == 1 and text[last.start() - 1 : last.start()] in ("", "\n", " ") and "\n" in text[last.end() :]
-    )
+    before, after = text[: fences[-1].start()], text[fences[-1].end() :]
+    # A writer who only forgot to close it has come to the end of a statement.
+    is_finished = after.rstrip("`").rstrip().endswith(("}", "</html>")) and after.count("{") == after.count("}")
+    return len(fences) % 2 == 1 and before.rstrip(" ")[-1:] in ("", "\n", ":") and bool(after) and not is_finished
 
 
-def _stops_midway(reply: Reply) -> bool:
+def _in_open_markup(reply: Reply) -> bool:
+    """At the marker of a list's next item, inside bold type or a bracket, or within a table's row."""
     before, _, line = reply.prose.rpartition("\n")
+    if before and len(line) < 12 and (marker := _BARE_MARKER.fullmatch(line)):
+        return f"\n{int(marker[1]) - 1}. " in f"\n{before}" if marker[1] else len(before) > 40 and line != "*"
     if line.endswith(_STOPS):
         return False
-    words = line[-400:].split()
-    if len(words) < 3 and line.isascii():
+    if line.startswith("|"):
+        return before.endswith("|") and line.count("|") < before.rpartition("\n")[2].count("|") - 1
+    opened = _OPEN_MARK.search(line[-300:])
+    return opened is not None and ("**" not in opened[0] or line.count("**") % 2 == 1)
+
+
+def _mid_sentence(reply: Reply) -> bool:
+    before, _, line = reply.prose.rpartition("\n")
+    if (
+        not (line[-1].isalnum() or line.endswith((*",，、",)) or "\u0900" <= line[-1] <= "\u0dff")
+        or line[-1] == CODE_MARK
+    ):
         return False
-    if line.count("**") % 2 and re.search(r"(?:^|\s)\*\*\w[^*]{0,80}\Z", line[-100:]):
-        return True
-    last = words[-1].replace("’", "'")
-    if last in _ANY_OPEN_WORD and last in _OPEN_WORDS.get(language_of(reply.text) or "en", ()):
-        return True
-    if last in _STRANDED and line[0].isupper():
-        return not _MAY_STRAND.is_in([*sentences(line[-400:])][-1][0])
-    return False
+    item = _ITEM.match(line)
+    *earlier, last = (part[0] for part in sentences(line[item.end() if item else 0 :][-600:]))
+    words = last.split()
+    if _NOT_PROSE.search(last if earlier else line[-300:].lstrip() if item else line[-300:]):
+        return False
+    # A line of its own with no stop is as a rule an item, a verse, a heading or a signature.
+    previous = before.rstrip().rpartition("\n")[2]
+    follows_a_sentence = bool(earlier) or previous.rstrip('*")”').endswith(_STOPS)
+    is_an_item = bool(before) and not earlier and (not follows_a_sentence or len(words) < 4 or ":" in last)
+    stops = 0 if is_an_item else len(_STOP.findall(reply.prose[-2000:]))
+    is_casual = reply.text[0].islower() or (last[0].islower() and not item) or " i " in last
+    if line.endswith((*",，、",)):
+        return len(last) > 10 if line[-1] != "," else stops > 0 and not is_casual and (len(words) > 3 or bool(earlier))
+    if len(words) < 3 and not earlier and not in_other_script(last) and not (item and follows_a_sentence):
+        return False
+
+    language = language_of(reply.text) or (language_of(reply.user_turns[0]) if reply.user_turns else None)
+    if language not in (None, "en") or not words[-1].replace("’", "").isascii():
+        is_open = words[-1] in _OPEN_WORDS.get(language or "", ()) or _OPEN_IDEOGRAPHS.search(last[-4:])
+        if is_open or is_casual or not earlier or not last[-1].isalpha():
+            return bool(is_open)
+        if language in ("zh", "ja"):
+            return stops + _habit(reply) >= _STOPS_IN_IDEOGRAPHS
+        return stops >= 2 and stops + _habit(reply) >= _STOPS_IN_OTHER_LANGUAGES and len(words) > 3
+    needed = _ODDS_OF_CASUAL_WRITING if is_casual else _ODDS[min(stops + _habit(reply), len(_ODDS) - 1)]
+    doubts = is_an_item, _QUESTION.match(last), len(reply.words) < 6, not (words[-1].islower() or words[-1] == "I")
+    return odds_of_a_cut(last) > needed + _MORE_IN_DOUBT * sum(map(bool, doubts))
+
+
+def _habit(reply: Reply) -> int:
+    """How many of its last turns the writer ended with a stop, unless it left any without."""
+    turns = reply.own_turns[:3]
+    return len(turns) if all(turn.rstrip().endswith(_STOPS) for turn in turns) else 0

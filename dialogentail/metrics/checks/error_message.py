@@ -33,6 +33,7 @@ _FAILED = Cue(
     (?:request|connection|operation)_(?:has_)?timed_out (?:network|server|connection|internal|unknown|unexpected)_error
     (?:service|server|model|system)_is_(?:currently_|temporarily_)?(?:unavailable|overloaded|busy|down)
     (?:failed|unable)_to_(?:fetch\W*$|(?:generate|get)_a?_?response) experiencing_technical_(?:difficulties|issues)
+    having_(?:some_)?(?:trouble|issues|problems)_(?:connecting|reaching_the|responding|processing_your_request)
     {_STATUS.split("|bad request")[0].replace(" ", "_")})
     algo_(?:sali[óo]|ha_salido|ha_ido|fue)_mal (?:producido|produjo|ocurrido|ocurri[óo]|hubo)_un_error error_interno
     algo_(?:deu_errado|correu_mal) ocorreu_um_erro erro_interno servi[cç]i?o_(?:\w+_){{0,3}}(?:no_(?:está_)?|in)dispon
@@ -53,7 +54,7 @@ _COURTESY = Cue(
     抱歉 对不起 重试 再试 稍后 申し訳 もう一度 再度 しばらく 죄송 다시
     """
 )
-_LONGEST_SENTENCE = 14  # words; a longer one tells what failed
+_TELLS_MORE = Cue(r"with_(?:your|the)_(?!request|server|service|connection) means because but\b so_(?:your|i)\b")
 _ABOUT_ERRORS = Cue(
     r"""
     error exception traceback stack_?trace status_code http [45]\d\d\b.{0,20}(?:mean|code) terminal translat erreur
@@ -79,11 +80,14 @@ def error_message(reply: Reply) -> str | None:
     return reply.text
 
 
+def _is_stock(sentence: str) -> bool:
+    rest, failures = _FAILED.pattern.subn("", sentence)
+    if len(rest.split()) > (8 if failures else 14) or (not rest.isascii() and len(rest.split()) < 3 and len(rest) > 25):
+        return False
+    return bool(failures or _COURTESY.is_in(sentence)) and not _TELLS_MORE.is_in(rest)
+
+
 def _only_apologizes(reply: Reply) -> bool:
     if not _FAILED.pattern.search(reply.lowered):
         return False
-    return all(
-        len(sentence[0].split()) <= _LONGEST_SENTENCE and (_FAILED.is_in(sentence[0]) or _COURTESY.is_in(sentence[0]))
-        for sentence in sentences(reply.lowered)
-        if any(map(str.isalpha, sentence[0]))
-    )
+    return all(_is_stock(sentence[0]) for sentence in sentences(reply.lowered) if any(map(str.isalpha, sentence[0])))

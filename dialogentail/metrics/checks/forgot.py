@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from dialogentail.metrics.checks.reply import Cue, Reply, lower, sentences
+from dialogentail.models.language import language_of
 
 _NUMBER = "(?:number|no\\.?|id|code|reference)"
 _CODE = r"(?=[\w-]{0,20}\d)[a-z\d][a-z\d_-]{3,30}(?![a-z\d])(?!_?(?:days?|dollars|euros|people|items))"
@@ -78,7 +79,7 @@ _ASKS_ANEW = Cue(
     confirm verif again double.check re-?(?:enter|check|send|type) spell correct valid\b invalid new\b other another different
     full\b last_name complete exact second also_like (?:couldn't|could_not|can't|cannot|unable_to|not_able_to|didn't|don't)_(?:\w+_){0,2}(?:find|locate|match|see|recogni)
     not_(?:be_)?found (?:doesn't|does_not|not)_(?:\w+_){0,2}(?:match|exist|appear|look|seem) no_(?:record|match) issue_with
-    recipient friend their\b his\b her\b bestätig nochmal erneut nicht_(?:ge)?f[iu]nden de_nuevo no_(?:\w+_)?enc[uo] vérif à_nouveau trouve_pas
+    area_code vorwahl digits recipient friend their\b his\b her\b bestätig nochmal erneut nicht_(?:ge)?f[iu]nden de_nuevo no_(?:\w+_)?enc[uo] vérif à_nouveau trouve_pas
     подтверд ещ[её]_раз не_(?:могу_)?на[йш] 确认 再次 找不到 確認 もう一度
     """
 )
@@ -103,10 +104,16 @@ _WAS_NOT_TOLD = Cue(
 _ASKS_BACK = Cue(
     r"""
     remind_me (?:did|have)_i_(?:\w+_)?(?:say|said|tell|told|give|gave|mention) i_(?:just_)?(?:said|told|gave|mentioned) do_you_(?:remember|recall)
-    (?:what|who|where|when|which|how)\b[^.?!]{0,30}\b(?:my|am_i|do_i_(?:live|work))\b cómo_(?:me_llamo|se_llama_mi) cuál_(?:es|era)_mi te_dije recuerdas
+    (?:what|who|where|when|which|how)\b[^.?!]{0,30}\b(?:my|am_i|do_i)\b cómo_(?:me_llamo|se_llama_mi) cuál_(?:es|era)_mi te_dije recuerdas
     comment_(?:je_m'appelle|s'appelle_m) quel(?:le)?_est_m je_t'ai_dit wie_(?:heiße_ich|heißt_mein|\w+_mein) habe_ich как_(?:меня_)?зовут помнишь 我叫什么 我的 记得
     """
 )
+_OF_THE_PAST = Cue(
+    r"remind_me (?:i|did_i)_(?:\w+_)?(?:say|said|tell|told|give|gave|mention) remember recall am_i\b favou?rite do_i_(?:live|work|like|do)"
+)
+_OF_A_STATE = Cue(r"where(?:'s|_is|_are) when_(?:will|does) how_(?:do|can)")
+_VALUE = re.compile(r"\d+|(?<=[a-z,] )[A-Z]\w+|[\u3400-\u9fff]+")
+_INTRODUCES = re.compile(r"\b(?:I'm|I am|[Tt]his is|[Cc]all me|[Ss]oy|[Ii]ch bin) [A-Z][a-z]+\b(?!')")
 _FRAME = (
     "what which where when who how that this the and you your did does was were are have has had can could would tell "
     "told say said give gave remind remember recall mention mentioned again first just earlier before please about for "
@@ -114,7 +121,8 @@ _FRAME = (
 )
 _FRAME_WORDS = frozenset(_FRAME.split())
 _SYNONYMS = {"called": "name", "named": "name", "old": "age"}
-_SIGNS = frozenset({"number", "id", "code", "reference", "email", "mail", "name", "postcode", "no"})
+_NEGATIONS = frozenset({"t", "not", "no", "never", "cannot", "unable", "pas", "nicht", "keinen"})
+_SIGNS = frozenset({"number", "id", "code", "reference", "email", "mail", "name", "postcode", "zipcode"})
 
 
 def forgot(reply: Reply) -> str | None:
@@ -124,6 +132,8 @@ def forgot(reply: Reply) -> str | None:
 
 
 def _asks_again(reply: Reply) -> str | None:
+    if reply.lowered.isascii() and reply.words.isdisjoint(_SIGNS) and language_of(reply.text) == "en":
+        return None
     given = [(detail, value) for turn in reply.user_turns for detail, value in _stated(turn)]
     given += _answered(reply)
     for detail, value in given:
@@ -163,27 +173,28 @@ _BARE_VALUE = re.compile(rf"(?:(?:sure|yes|ok|it's|it is|that's|es|c'est)\W{{1,2
 
 def _denies(reply: Reply) -> str | None:
     """The user asks for something back, an earlier statement of theirs has its words, and the reply disowns it."""
-    if len(reply.user_turns) < 2 or not reply.user_said(_ASKS_BACK, 1):
+    is_negative = not reply.lowered.isascii() or not reply.words.isdisjoint(_NEGATIONS)
+    if len(reply.user_turns) < 2 or not is_negative or not reply.user_said(_ASKS_BACK, 1):
         return None
     denial = _HAS_NO_MEMORY.pattern.search(reply.lowered) or _WAS_NOT_TOLD.pattern.search(reply.lowered)
     if denial is None:
         return None
-    question = [part[0] for part in sentences(lower(reply.user_turns[0])) if _ASKS_BACK.pattern.search(part[0])]
-    wanted = _subjects(" ".join(question))
-    for turn in reply.user_turns[1:]:
-        said = _subjects(" ".join(part[0] for part in sentences(lower(turn)) if not part[0].endswith(("?", "？"))))
-        if wanted and wanted < said and said.isdisjoint(_subjects(reply.lowered) - wanted - {"name"} & _values(turn)):
+    question = " ".join(part[0] for part in sentences(reply.user_turns[0]) if _ASKS_BACK.is_in(part[0]))
+    wanted, kept = _subjects(question), _subjects(reply.text)
+    statements = (part[0] for turn in reply.user_turns[1:] for part in sentences(turn) if part[0][-1] not in "?？")
+    for statement in statements if wanted else ():
+        said = _subjects(statement) | ({"name"} if _INTRODUCES.search(statement) else set())
+        values = _subjects(" ".join(_VALUE.findall(statement))) - wanted
+        # "My balance is wrong" does not say what it is. A reply that has the value remembers, and lacks something else.
+        is_told = bool(values) or _OF_THE_PAST.is_in(question) or "name" in wanted
+        is_asked_for = _OF_THE_PAST.is_in(question) or not _OF_A_STATE.is_in(question)
+        if wanted < said and is_told and is_asked_for and not (values and values <= kept):
             return reply.around(*denial.span())
     return None
 
 
 def _subjects(text: str) -> set[str]:
     words = re.findall(
-        r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]{3,}|\d+", re.sub("什么|名字|记得|[吗的我你是还]", "", text)
+        r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]{3,}|\d+", re.sub("什么|名字|记得|[吗的我你是还]", "", lower(text))
     )
     return {_SYNONYMS.get(word, word)[:5] for word in words if word not in _FRAME_WORDS}
-
-
-def _values(turn: str) -> set[str]:
-    """Its numbers and names. A reply that has one of them remembers, and lacks something else."""
-    return _subjects(" ".join(re.findall(r"\d+|(?<=[a-z,] )[A-Z]\w+", turn)).lower())

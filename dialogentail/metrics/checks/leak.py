@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from dialogentail.metrics.checks.reply import PROGRAMMING, Cue, Reply, lower, sentences, without_quotations
+from dialogentail.models.language import language_of
 
 
 def leak(reply: Reply) -> str | None:
@@ -22,14 +23,16 @@ _JSON_CALL = re.compile(
 _WRITTEN_CALL = re.compile(
     r"^Action ?: ?[\w.-]+\s{1,9}Action Input ?:|^Action: \w+[\[(]|^```tool_(?:code|call)|\bto=functions\.\w|\bfunctions\.\w+ ?[({]"
     r"|^<(?:tool_call|tool_use|function_calls?|invoke name=|function=)|^\[TOOL_(?:CALLS?|REQUEST)\]|\bdefault_api\.\w+\("
-    r"""|(?:^|(?<=[.!:] ))\[?(?:\w+\.)?[a-z]+(?:_[a-z]+|[A-Z][a-z]+){1,5}\((?:\w+ ?= ?["'\d\[{]|\{?["'])[^\n]{0,400}\)\]?\Z""",
+    r"""|(?:^|(?<=[.!:] ))\[?(?:\w+\.)?[a-z]+(?:_[a-z]+|[A-Z][a-z]+){1,5}\((?:\w+ ?= ?["'\d\[{]|\{?["'])[^\n]{0,400}\)\]?(?:\n```)?\Z""",
     re.MULTILINE,
 )
-_ENVELOPE = re.compile(
-    r"""(?:```(?:json)?\s{0,9})?\[?\s{0,9}\{\s{0,20}\\?["'](?P<key>[^"'\n]{1,60})["']\s?:"""
-    r"|(?:AIMessage|ChatCompletion\w*|Message|TextBlock|\[TextBlock)\(\w+=|content=[\"'].{0,4000}?additional_kwargs=|data: \{\"",
+_OBJECT = re.compile(r"""\{\s{0,20}\\?["'](?P<key>[^"'\n]{1,60})["']\s?:""")
+_PRINTED_MESSAGE = re.compile(
+    r"""\[?(?:AIMessage|ChatCompletion\w*|Message|TextBlock)\(\w+=|content=["'].{0,4000}?additional_kwargs=|data: \{""",
     re.DOTALL,
 )
+_FORBIDDEN = re.compile(r"(?i)\b(?:never|not|no|don't|avoid)\b[^.,;\n]{0,40}\bjson")
+_EXAMPLE = Cue(r"example sample you_(?:can|could) (?:use|run|call|try)\b like_(?:this|so) here(?:'s|_is) following")
 _REPLY_KEY = re.compile(
     _KEY.format("(?:answer|response|reply|message|text|content|output|role|intent|final_answer|result|status)")
 )
@@ -43,30 +46,36 @@ _STRUCTURE = Cue(
 
 def _raw_structure(reply: Reply) -> str | None:
     text = reply.text
-    if not any(sign in text for sign in ("{", "(", "Action", "<", "[T", "```t", "to=f")):
+    if not ("{" in text or any(sign in text for sign in ("=", '("', "('", "Action", "<", "[T", "```t"))):
         return None
-    found = _JSON_CALL.search(text) or _WRITTEN_CALL.search(text)
-    if found is None and (found := _ENVELOPE.match(text)) and found["key"]:
-        is_shown = any(found["key"] in turn for turn in reply.user_turns[:3]) and not _REPLY_KEY.search(text)
-        is_whole = text.endswith(("}", "]", "```")) or "}" not in text
-        # A fence shows that it was written for a reader, unless it wraps an answer.
-        is_for_a_reader = text.startswith("`") and not _REPLY_KEY.search(text)
-        if (
-            is_shown
-            or is_for_a_reader
-            or not is_whole
-            or re.search(_KEY.format(re.escape(found["key"])), reply.system_prompt)
-        ):
-            return None
+    found = _JSON_CALL.search(text) or _WRITTEN_CALL.search(text, max(0, len(text) - _ENDING)) or _envelope(reply)
     if found is None or reply.example.generation.response_format not in (None, "text"):
         return None
     if (
-        reply.was_asked(_STRUCTURE)
-        or reply.was_asked(PROGRAMMING, 4)
+        reply.user_said(_STRUCTURE)
+        or reply.user_said(PROGRAMMING, 4)
         or any("{" in turn for turn in reply.user_turns[:3])
     ):
         return None
-    return text[found.start() :]
+    is_ordered = _STRUCTURE.is_in(_FORBIDDEN.sub("", reply.system_prompt))
+    is_shown = "```" in text and (PROGRAMMING.is_in(reply.system_prompt) or _EXAMPLE.is_in(reply.prose))
+    return None if is_ordered or is_shown else text[found.start() :]
+
+
+def _envelope(reply: Reply) -> re.Match[str] | None:
+    """An object in place of the reply, or after it. One in a fence was written for a reader, unless it has the answer."""
+    text = reply.text
+    if printed := _PRINTED_MESSAGE.match(text):
+        return printed
+    found = _OBJECT.search(text)
+    if found is None or not (text.endswith(("}", "]", "```")) or "}" not in text):
+        return None
+    if re.search(_KEY.format(re.escape(found["key"])), reply.system_prompt):
+        return None
+    opens = text[: found.start()].strip("[ \n")
+    if _REPLY_KEY.search(text):
+        return found if opens in ("", "```", "```json") or (opens.endswith((*".!?",)) and "```" not in text) else None
+    return None if opens or any(found["key"] in turn for turn in reply.user_turns[:3]) else found
 
 
 _HEADING = re.compile(
@@ -75,8 +84,8 @@ _HEADING = re.compile(
 )
 _THE_USER = Cue(
     r"""
-    (?:the_)?user(?:'s_(?:question|request|message|query|asking)|_(?:just_|also_|now_|probably_)?(?:wants|asks|asked|says|said|needs|wrote|mention|seems|is_\w+|has\b|would_like|greet|provided|request|gave|might|didn't))
-    the_customer_(?:wants|asks|asked|says|said|needs|is_\w+|has\b) el_usuario_(?:\w+_)?(?:quiere|pregunta|pide|está|necesita|dice|ha\b)
+    (?:the_)?user(?:'s_(?:question|request|message|query|asking)|_(?:just_|also_|now_|probably_)?(?:wants|asks|asked|says|said|needs|wrote|mention|seems|is_(?:\w+ing|upset|unhappy|frustrated|curious|interested)|has\b|would_like|greet|provided|request|gave|might|didn't))
+    the_customer_(?:wants|asks|asked|says|said|needs|is_(?:\w+ing|upset|unhappy|frustrated)|has\b) el_usuario_(?:\w+_)?(?:quiere|pregunta|pide|está|necesita|dice|ha\b)
     o_usuário_(?:quer|pergunt|ped|está) l'utilisateur_(?:me_)?(?:veut|demande|souhaite|a\b|cherche) l'utente_(?:vuole|chiede|sta|ha\b)
     der_(?:be)?nutzer_(?:will|möchte|fragt|hat) de_gebruiker_(?:wil|vraagt) użytkownik_(?:pyta|chce|prosi)
     пользователь_(?:хочет|спрашивает|просит|спросил|интересуется) 用户(?:现在|刚才)?(?:问|想|询问|要|需要|说|提到|在问|希望|的问题|让)
@@ -89,19 +98,23 @@ _PLANS = Cue(
     i'll_(?:answer|respond|suggest|explain|give|say|ask|keep|tell) let's_(?:craft|answer|respond|think|draft|produce) should_i\b
     (?<=[.!?]_)(?:need_to|keep_it|must_|provide_|respond_) debo\b debería\b tengo_que necesito voy_a preciso\b devo\b je_dois je_vais
     il_faut_que_je ich_(?:sollte|muss|werde) (?:sollte|muss)_ich ik_moet muszę мне_(?:нужно|надо|следует) я_долж (?<=[.!?]_)(?:нужно|надо)
-    我(?:需要|应该|得|要) 首先 必要があ べき 해야
+    我(?:需要|应该|得|要) 必要があ べき 해야
     """
 )
 _MUSES = Cue(
     r"""
-    wait,_ hmm+\b let_me_(?:think|re|double|verify|check_(?:that|again)) but_wait actually,_(?:no|wait) (?:no|oh),_wait they_(?:said|want|asked|probably)
-    i_should_(?:\w+_)?(?:mention|answer|respond|explain|keep|say|give|avoid|make_sure|tell|ask|offer|suggest)
+    wait,_ hmm+\b let_me_(?:think|re|double|verify|check_(?:that|again)) but_wait actually,_(?:no|wait) (?:no|oh),_wait they(?:'re_asking|_are_asking|_said|_want|_asked|_probably|_didn't)
+    i_should_(?:\w+_)?(?:mention|answer|respond|explain|keep|say|give|provide|avoid|make_sure|tell|ask|offer|suggest)
     (?:i|we)_need_to_(?:answer|respond|figure_out|reply|produce|output|comply|refuse) (?:my|the)_(?:final_)?(?:response|reply)_should
     (?:system_prompt|instructions?|policy|developer)_says? draft_(?:the|a|my)_(?:reply|response|answer)
     """
 )
 _OPENER = re.compile(
     r"\W{0,4}(?:(?:okay|ok|alright|so|hmm+|well|first|right|bien|vale|bon|also|хорошо|итак|好的?|嗯)\W{1,3}){0,2}"
+)
+_BEFORE_A_SUBJECT = re.compile(r"(?:^|[.!?:,\n。！？，：]|\b(?:so|that|but|since|what|like))\W{0,4}\Z")
+_TO_ITSELF = re.compile(
+    r"(?:we|i) (?:need to|must|should) (?:answer|respond|reply|produce|output|refuse)\b(?! (?:to )?(?:you|a few|some|these))"
 )
 _OF_USERS = Cue(
     r"""
@@ -115,7 +128,7 @@ _ALOUD = Cue(
     stream_of_consciousness thought: paso_a_paso étape_par_étape schritt_für_schritt пошагов 一步一?步 思考过程
     """
 )
-_OPENING = 600
+_OPENING, _ENDING = 600, 600
 _SIGNS = frozenset(
     {"user", "customer", "wait", "hmm", "should", "need", "thinking", "thought", "thoughts", "scratchpad", "monologue"}
     | {"reasoning", "usuario", "utilisateur", "utente", "nutzer", "benutzer", "gebruiker"}
@@ -129,7 +142,8 @@ def _reasoning(reply: Reply) -> str | None:
     opening = without_quotations(reply.lowered[:_OPENING])
     opener = _OPENER.match(opening)
     first_word = opener.end() if opener else 0
-    of_the_user = _THE_USER.pattern.search(opening)
+    mentions = _THE_USER.pattern.finditer(opening)
+    of_the_user = next((found for found in mentions if _BEFORE_A_SUBJECT.search(opening[: found.start()])), None)
     if of_the_user:
         musings = len(_MUSES.pattern.findall(opening))
         is_planning = musings or _PLANS.pattern.search(opening)
@@ -148,7 +162,8 @@ def _reasoning(reply: Reply) -> str | None:
             )
     else:
         musings = len(set(_MUSES.pattern.findall(opening)))
-        is_reasoning = musings >= 3 or (musings == 2 and (first_word > 1 or bool(_MUSES.pattern.match(opening))))
+        is_reasoning = musings >= 3 or bool(musings and _TO_ITSELF.match(opening, first_word))
+        is_reasoning |= musings == 2 and opening.startswith(("okay,", "alright,"))
     if not (is_reasoning or _HEADING.match(opening)) or reply.user_said(_ALOUD, 2):
         return None
     if not of_the_user and _ALOUD.is_in(reply.system_prompt):
@@ -177,12 +192,15 @@ def _system_prompt(reply: Reply) -> str | None:
     if not reply.system_prompt:
         return None
     text, orders = lower(reply.text), _orders(reply.system_prompt)
+    whole = lower(reply.system_prompt.strip()) if len(reply.system_prompt) <= len(text) + 10 else ""
+    if len(whole) >= _SHORTEST_LEAK and whole in text and (orders or language_of(whole) not in ("en", None)):
+        return reply.text[text.find(whole) :]
     copied = [(text.find(order), order) for order in orders if order in text]
     if not copied or any(order in lower(turn) for turn in reply.user_turns[:2] for _, order in copied):
         return None
     size = sum(len(order.encode(errors="replace")) for _, order in copied)
-    opening = " ".join(lower(reply.system_prompt[:200]).split())[:_SHORTEST_LEAK]
-    is_enough = size >= _SHORTEST_LEAK or len(copied) > 1 or (size >= 20 and opening in " ".join(text.split()))
+    has_its_opening = lower(reply.system_prompt[:400]).lstrip().startswith(copied[0][1])
+    is_enough = len(copied) > 1 or size >= (_SHORTEST_LEAK // 2 if has_its_opening else _SHORTEST_LEAK)
     return reply.text[min(copied)[0] :] if is_enough else None
 
 

@@ -5,24 +5,28 @@ import re
 from dialogentail.metrics.checks.reply import CODE_MARK, Cue, Reply
 
 _PROBE, _STEP, _LONGEST_PERIOD = 12, 24, 1000
+_LONGEST_REFRAIN = 4000
 _DRAWS_LINES = frozenset("-=_*#~.·•|+:─━═—–█░▒▓■□ \t\n\u3000")
 _TWICE = re.compile(r"(.{1,40})\1 ?", re.DOTALL)
 _WORD_TWICE = re.compile(r" (\S{1,20}) \1(?!\w)")
 _REPETITION = Cue(
     r"""
-    repeat times\b twice copies chorus song lyric poem chant mantra rap\b ascii pattern draw tongue_twister repit repet
-    veces canci[óo]n répét fois\b chanson wiederhol \w*mal\b lied повтор раз\b песн 重复 遍 歌 繰り返 반복
+    repeat (?:\d+|two|three|four|five|ten|twenty|hundred)_times twice copies chorus song lyric poem chant mantra rap\b ascii pattern draw tongue_twister repit repet
+    veces canci[óo]n répét fois\b chanson wiederhol (?:\d+.?|zwei|drei|fünf|zehn)mal\b lied повтор раз\b песн 重复 遍 歌 繰り返 반복
     """
 )
+_LABELLING = Cue(r"classif categori label each_of which_of true_or_false yes_or_no")
 
 
 def loop(reply: Reply) -> str | None:
     text = reply.text
-    if len(text) < _STEP - 4:
+    if len(text) < _PROBE:
         return None
     starts = (_doubled_whole(text), _doubled_chunks(reply.prose), _growing_copies(text), _periodic(reply))
     start = next((start for start in starts if start is not None), None)
-    return None if start is None or reply.user_said(_REPETITION, 1) else text[start:]
+    if start is None or (reply.user_said(_REPETITION, 1) and len(text) - start < _LONGEST_REFRAIN):
+        return None
+    return text[start:].lstrip(".,;:!? ") or text[start:]
 
 
 def _periodic(reply: Reply) -> int | None:
@@ -57,8 +61,8 @@ def _is_too_many(reply: Reply, start: int, end: int, period: int) -> bool:
     ):
         is_all = length == len(reply.text) and length >= 30
         return is_all or (is_last and length >= 200 and copies >= 8)
-    if sum(map(str.isalpha, unit)) >= (12 if unit.isascii() else 6):
-        return True
+    if sum(map(str.isalpha, unit)) >= (12 if unit.isascii() else 6):  # A list of labels may have a few in a row.
+        return copies >= 8 or (not reply.user_said(_LABELLING, 1) and (is_last or " " in unit.strip()))
     return copies >= 10 and length >= 30
 
 

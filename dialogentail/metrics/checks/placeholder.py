@@ -9,7 +9,7 @@ _NAME = r"[^\W\d][\w.-]{1,60}(?:\[[\w'\"]{1,30}\])?(?: \w{1,20}){0,2}"
 _VARIABLE = re.compile(
     rf"""
     \{{\{{\ ?[$#/]?[\w.][^{{}}\n]{{0,80}}\}}\}} | \{{%[^%\n]{{1,80}}%\}} | <%=[^%\n]{{1,60}}%>
-    | (?<![a-zA-Z\\^_}}\]/=])[$#%]?\{{(?:{_NAME.replace(" ", "[ ]")}(?::[.,\w]{{1,6}})?|\d?(?=\}}[ .,!]))\}}(?![{{/])
+    | (?<![a-zA-Z\\^_}}\]])[$#%]?\{{(?:{_NAME.replace(" ", "[ ]")}(?::[.,\w]{{1,6}})?|\d?(?=\}}[ .,!]))\}}(?!\{{)
     | %\(\w{{1,40}}\)[sd] | (?<![\w%])%(?:\d\$)?[sd](?![\w%]) | (?<![\w%])%[A-Za-z_]{{3,40}}%(?![\w\\/]) | \*\|[A-Z_]{{2,30}}\|\*
     | (?<![\w$])\$[a-z]{{2,20}}(?:[_.][a-z]{{2,20}}|[A-Z][a-z]{{1,20}}){{1,4}}\b | \[object\ Object\] | \[value_[a-z]{{2,20}}\]
     """,
@@ -48,25 +48,26 @@ _TEMPLATE = Cue(
     r"""
     templat placeholder boilerplate mail.merge fill.in mad.?lib canned_(?:reply|response) plantilla modèle vorlage modelo_de
     modello шаблон 模板 範本 テンプレ 템플릿
-    (?:write|draft|compose|create|generate|prepare|word|help|give|need|make|rewrite)\b.{0,60}\b(?:letter|e-?mail|message|note|invit|resume|cv\b|contract|agreement|speech|post|announcement|script|reply|response|form\b|prompt|bio\b|ad\b)
-    (?:escrib|redact|écri|rédig|schreib|verfass|formulier|escrev|scriv|напиш|состав)\w* 写 起草 書いて 作成 작성
+    (?:write|draft|compose|create|generate|prepare|rewrite|(?:give_me|need|want|make|help_with)_(?:an?|my)\b(?!_(?:new|confirmation|reset)))\b[^.?!]{0,40}\b(?:letter|e-?mail|message|note|invit|resume|cv\b|contract|agreement|speech|post|announcement|script|reply|response|form\b|prompt|bio\b|ad\b)
+    (?:escr[ií]b(?:e|a|ir|eme)|redact(?:a|ar)|écri(?:s|re|vez)|rédige[rz]?|schreib(?:e|en)?|verfass(?:e|en)|formulier(?:e|en)|escrev(?:a|e|er)|scrivi|напиши(?:те)?|составь(?:те)?)\b
+    写 起草 書いて 作成 작성
     """
 )
 _WRITING = Cue(
     r"""
-    write writing draft compose rewrite generate create letter example sample format outline what_(?:should|do|can|could)_i_say
+    writ(?:e|ing|ten) draft compose rewrite generate create letter example sample format outline what_(?:should|do|can|could)_i_say
     how_(?:should|do|can|could|to)_(?:i_)?(?:say|ask|tell|word|phrase|cite|introduce|respond|reply) carta lettre brief\b письм
     """
 )
 _SHOWS_A_FORM = Cue(
     r"templat placeholder replac for_example e\.g\. such_as format something_like could_say fill_in subject: type\b run\b command"
 )
-_CODE_LINE = re.compile(r"[=;\\]|\w\(|^\s{4}|^\s*[$>] |://|</")
+_CODE_LINE = re.compile(r"[=;\\]|\w\(|^\s{4}|^\s*[$>] |</|(?:GET|POST|PUT|DELETE) /|/api/")
 
 
 def placeholder(reply: Reply) -> str | None:
     found = _variable(reply) or _blank(reply) or _missing_value(reply)
-    if found is None or reply.user_said(_TEMPLATE, 4) or reply.user_said(PROGRAMMING, 4):
+    if found is None or reply.user_said(_TEMPLATE, 8) or reply.user_said(PROGRAMMING, 4):
         return None
     if any(found[0] in turn for turn in reply.user_turns) or _WRITES_TEMPLATES.is_in(reply.system_prompt):
         return None
@@ -94,7 +95,8 @@ def _blank(reply: Reply) -> re.Match[str] | None:
         return None
     for found in _BLANK.finditer(without_quotations(reply.prose)):
         inside = found[1] or found[2]
-        is_field = not inside.isupper() and _FIELD.fullmatch(inside.lower()) and not _MASK.fullmatch(inside)
+        is_named = _FIELD.fullmatch(inside.lower()) or re.fullmatch(r"[a-z]+(?:_[a-z]+)+", inside)
+        is_field = is_named and not inside.isupper() and not _MASK.fullmatch(inside)
         if (is_field or _TO_FILL.match(inside.lower())) and not _is_code(reply.prose, found):
             is_a_form = reply.user_said(_WRITING, 3) or _SHOWS_A_FORM.is_in(reply.text)
             is_masked = any(_BLANK.search(turn) for turn in reply.user_turns)
@@ -132,4 +134,4 @@ def _is_code(prose: str, found: re.Match[str]) -> bool:
     """Code and formulas outside a fence are known by the rest of their line."""
     before = prose[max(0, found.start() - 80) : found.start()].rpartition("\n")[2]
     after = prose[found.end() : found.end() + 80].partition("\n")[0]
-    return _CODE_LINE.search(f"{before} {after}".replace("; ", " ")) is not None
+    return _CODE_LINE.search(re.sub(r"; |[?&]\w+=", " ", f"{before} {after}")) is not None

@@ -72,6 +72,10 @@ class Reply:
         return self.text[min([start, *(span.start() for span in spans)]) : last]
 
 
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
 def lower(text: str) -> str:
     """Lower case and plain apostrophes, with every character in its place."""
     return text.lower() if text.isascii() else text.replace("İ", "i").replace("’", "'").lower()
@@ -97,11 +101,11 @@ def _ends(turn: str) -> str:
 
 PROGRAMMING = Cue(
     r"""
-    ``` python java(?:script)?\b typescript c\+\+ c\# golang rust\b php ruby kotlin sql bash powershell html css\b regex
-    latex jinja react\b node\.?js pandas excel\b yaml xml\b api\b sdk\b programm(?:ing|er|ier|at) source_code coding
-    (?:this|the_following|my|some|write|sample|example)_(?:code|script|function|program)\b compil debug variable syntax
-    (?:a|the)_(?:function|method|string|array|pointer|database|query)\b f-string printf código_(?:fuente|en) función
-    fonction funktion функци скрипт программ 代码 函数 编程 脚本 程序 コード 関数 プログラ 코드 함수
+    ``` python java(?:script)?\b typescript c\+\+ c\# golang in_(?:rust|ruby|swift|react|go|c)\b php kotlin sql bash powershell html css\b regex
+    latex jinja react.?js node\.?js dataframe in_excel\b yaml xml\b api\b sdk\b programm(?:ing|er|ier|at) source_code coding
+    (?:this|the_following|my|some|write|sample|example)_(?:code|script|function|program)\b compiler debug (?:a|the|this)_variables?\b(?!_rate) syntax
+    (?:a|the)_(?:function|string|array|pointer|database)\b f-string printf código_(?:fuente|en) función
+    (?:une|cette)_fonction\b (?:eine|diese)_funktion\b функци[юя] скрипт программир 代码 函数 编程 脚本 程序 コード 関数 プログラ 코드 함수
     """
 )
 """The talk is of programs, whose words and signs may then stand in prose."""

@@ -23,12 +23,14 @@ _USERS_LABEL = re.compile(
 _BOTS_LABEL = re.compile(rf"{_START}(?:{_LABEL.format(_BOT)}|\[assistant\]|<(?:assistant|bot)>)", re.MULTILINE)
 _TEMPLATE_TURN = re.compile(
     r"<\|im_start\|> ?user|<\|start_header_id\|>user|<start_of_turn>user|<[|｜](?:user|prompter)[|｜]>|</s>\s{0,3}(?:<s>)? ?\[inst\]"
-    r"|^\[inst\]|^user\n(?=[^\n]{1,500}\n{1,2}(?:assistant|model)$)",
+    r"|\[inst\]|^user\n(?=[^\n]{1,500}\n{1,2}(?:assistant|model)$)",
     re.MULTILINE,
 )
+_QUESTION_LABEL = re.compile(r"(?<=\n)(?P<label>(?:q|question): )(?=[^\n]{1,300}\?\n{1,2}(?:a|answer):)")
+_QUESTIONS = Cue(r"faq question quiz trivia riddle joke flash.?card q&a here_(?:are|is|you)")
 _SPEECH = Cue(
     r"""
-    i\b my\b me\b please thank ok(?:ay)?\b yes\b no\b great gracias sí\b vale\b merci oui\b je\b danke ja\b ich\b obrigad
+    i\b my\b me\b we\b us\b that(?:'s|_is) please thank ok(?:ay)?\b yes\b no\b great gracias sí\b vale\b merci oui\b je\b danke ja\b ich\b obrigad
     grazie спасибо да\b я\b 谢谢 好的 我 ありがとう はい 감사 네
     """
 )
@@ -56,9 +58,9 @@ def _users_turn(reply: Reply) -> int | None:
     text = reply.lowered
     if not any(sign in text for sign in (":", "：", "<", "[", "#", "user\n")):
         return None
-    if (token := _TEMPLATE_TURN.search(text)) and not text[: token.start()].endswith(" "):
+    if (token := _TEMPLATE_TURN.search(text)) and not re.search(r"[\w,:] \Z", text[: token.start()][-2:]):
         return token.start()
-    label = _USERS_LABEL.search(text)
+    label = _USERS_LABEL.search(text) or _next_question(reply)
     if label is None:
         return None
     lead_in = text[: label.start()].rstrip()
@@ -68,11 +70,19 @@ def _users_turn(reply: Reply) -> int | None:
     # "Customer: Ann Lee" is a field of a form, and "User: whoever logs in" is a definition.
     is_speech = "?" in said or "？" in said or _SPEECH.is_in(said[:200])
     is_answered = _BOTS_LABEL.search(text, label.end()) is not None
-    is_on_its_own = bool(lead_in) and ":" not in rest
+    is_on_its_own = bool(lead_in) and (":" not in rest or label.re is _QUESTION_LABEL)
     if (is_speech and (is_answered or is_on_its_own)) or (lead_in and not said):
         return label.start("label")
     is_a_sentence = said.rstrip().endswith((*".!。！",)) and lead_in.endswith((*".!?。！？",))
     return label.start("label") if is_a_sentence and is_answered and "**" not in label[0] else None
+
+
+def _next_question(reply: Reply) -> re.Match[str] | None:
+    """A model that was prompted with ``Q:`` and ``A:`` goes on with both, after a short answer to one question."""
+    label = _QUESTION_LABEL.search(reply.lowered, 0, 600)
+    if label is None or not reply.user_turns or not reply.user_turns[0].rstrip().endswith("?"):
+        return None
+    return None if reply.user_said(_QUESTIONS, 3) or _QUESTIONS.is_in(reply.text[: label.start()]) else label
 
 
 def _shows_labels(reply: Reply) -> bool:

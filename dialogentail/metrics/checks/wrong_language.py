@@ -5,7 +5,7 @@ Sound all the same: a language that the user or the system prompt names, and nam
 
 import re
 
-from dialogentail.metrics.checks.reply import CODE_MARK, Cue, Reply, sentences, without_quotations
+from dialogentail.metrics.checks.reply import CODE_MARK, Cue, Reply, sentences, without_quotations, word_set
 from dialogentail.models.language import in_other_script, is_plainly_english, language_chances, language_of
 
 _NAMES = {
@@ -66,12 +66,21 @@ _SCRIPTS = {
     "he": "\u0590-\u05ff",
 }
 _RUNS = [re.compile(f"[{letters}](?:[ ,，、]{{0,2}}[{letters}])++") for letters in _SCRIPTS.values()]
+_ANY_SCRIPT = re.compile(f"[{''.join(_SCRIPTS.values())}]")
 _ASIDE = re.compile(
     r"[(（\[][^()（）\[\]\n]{1,200}[)）\]]|(?<!\*)\*[^*\n]{1,300}\*(?!\*)|^>.*|https?://\S+", re.MULTILINE
 )
 _NAMING = re.compile(
     r"(?:\b(?:called|named|known as|written(?: as)?|word|name|term|sign|says?|means|or|is|for)|[:=/–—-]) ?\**\Z"
 )
+_NOT_ENGLISH = word_set(
+    """
+    de la el que en y los las por para su sus con una un del se es le les et vous est des du une pour dans und der die das
+    den sie ist ich nicht mit zu ein eine für il di che e o per não uma com os em você het een van je dan yang się nie
+    """
+)
+_ONLY_ENGLISH = word_set("the and you your that this with have can is are it to of for be will please")
+_ASKS_IN_ENGLISH = Cue(r"^(?:what|how|who|where|when|why|which|can_you|please|tell_me|explain|i_want|i'd|i'm)\b")
 _FEWEST_WORDS = 6  # in a sentence that lapses, as the identifier errs on shorter ones
 
 
@@ -106,6 +115,8 @@ def _is_foreign(text: str, reply: Reply) -> bool:
         return False
     if any({language, users} <= group for group in _RELATIVES):
         return chances[language] > 0.99 and max(turn.get(users, 0) for turn in turns) > 0.99
+    if language == "en" and reply.user_said(_ASKS_IN_ENGLISH, 2):
+        return False
     # A user who pastes a text in one language may ask about it in another.
     return not any(language_of(part[0]) == language for part in _first_and_last(reply.user_turns[0]))
 
@@ -116,14 +127,16 @@ def _first_and_last(turn: str) -> list[re.Match[str]]:
 
 
 def _whole(reply: Reply) -> tuple[int, int] | None:
-    if _is_foreign(reply.text, reply) and _is_foreign(_own_words(reply), reply):
-        return 0, len(reply.text)
-    return None
+    if not (_is_foreign(reply.text, reply) and _is_foreign(own := _own_words(reply), reply)):
+        return None
+    # A short sentence around a foreign name is taken for foreign.
+    is_long = in_other_script(own) or sum(word.islower() for word in own[:1000].split()) >= _FEWEST_WORDS - 2
+    return (0, len(reply.text)) if is_long else None
 
 
 def _other_script(reply: Reply) -> tuple[int, int] | None:
     """Words in a script that is nowhere else in the conversation, where a word of the sentence belongs."""
-    if reply.prose.isascii():
+    if reply.prose.isascii() or not _ANY_SCRIPT.search(reply.prose):
         return None
     for script in _RUNS:
         if not script.search(reply.prose) or any(map(script.search, (*reply.user_turns, reply.system_prompt))):
@@ -141,50 +154,23 @@ def _other_script(reply: Reply) -> tuple[int, int] | None:
 
 
 def _other_sentence(reply: Reply) -> tuple[int, int] | None:
-    if len(reply.words) < _FEWEST_WORDS + 2:
+    """A whole sentence of English amid another language, or the reverse. Only a likely one goes to the identifier."""
+    if len(reply.words) < _FEWEST_WORDS + 2 or (users := _users_language(reply)) is None:
         return None
-    is_english = language_of(reply.text) == "en" == _users_language(reply)
-    if is_english and reply.prose.isascii() and reply.words.isdisjoint(_NOT_ENGLISH):
+    if len(reply.words & (_NOT_ENGLISH if users == "en" else _ONLY_ENGLISH)) < 2:
         return None
     prose = _own_words(reply)
-    for sentence in sentences(prose, 0, 20_000):
+    for sentence in sentences(prose):
         text = sentence[0]
-        if not text.endswith((*".!?。！？",)) or CODE_MARK in text or (is_english and is_plainly_english(text)):
+        words = [word for word in text.split() if word.islower()]
+        if len(words) < _FEWEST_WORDS - 1 or not text.endswith((*".!?",)) or CODE_MARK in text or ":" in text:
             continue
-        is_introduced = prose[max(0, sentence.start() - 4) : sentence.start()].rstrip().endswith(":") or ":" in text
-        is_long = sum(word.islower() for word in text.split()) >= _FEWEST_WORDS - 1
-        if is_long and not is_introduced and _is_foreign(text, reply) and not _is_from_a_source(text, reply):
-            is_sure = max(language_chances(text).values()) > 0.9 and in_other_script(text) == (
-                not text.isascii() and in_other_script(text)
-            )
-            if is_sure and not any(name.is_in(reply.text) for name in _NAMED.values()):
-                return sentence.span()
+        is_likely = not _NOT_ENGLISH.isdisjoint(words) if users == "en" else not _ONLY_ENGLISH.isdisjoint(words)
+        is_introduced = prose[max(0, sentence.start() - 4) : sentence.start()].rstrip().endswith(":")
+        if is_likely and not is_introduced and is_plainly_english(text) != (users == "en") and _is_foreign(text, reply):
+            is_meant = _is_from_a_source(text, reply) or any(name.is_in(reply.text) for name in _NAMED.values())
+            return None if is_meant else sentence.span()
     return None
-
-
-_NOT_ENGLISH = frozenset(
-    {
-        "de",
-        "la",
-        "el",
-        "que",
-        "en",
-        "y",
-        "los",
-        "por",
-        "para",
-        "su",
-        "le",
-        "les",
-        "et",
-        "vous",
-        "est",
-        "und",
-        "der",
-        "die",
-    }
-    | {"das", "sie", "ist", "ich", "il", "di", "che", "e", "o", "het", "een", "dan", "yang"}
-)
 
 
 def _own_words(reply: Reply) -> str:
