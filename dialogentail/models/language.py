@@ -25,6 +25,13 @@ _ELSEWHERE = (
     "is to for we my be or at i has had will of are also over on in a an do am was me so no he as by all time go"
 )
 _SHARED_WORDS = frozenset(_ELSEWHERE.split())
+_FOREIGN = (
+    "de la el que en y los las por para su sus con una un del se es le les et vous est des du une pour dans und der die "
+    "das den sie ist ich nicht mit zu ein eine für il di che e o per não uma com os em você het een van je dan yang się "
+    "nie och det og er ang ng sa hai ka ke bir ve"
+)
+NOT_ENGLISH = frozenset(_FOREIGN.split())
+"""The commonest words of the other languages that have Latin letters."""
 
 _SAMPLE_CHARACTERS = 400
 _FEWEST_WORDS = 3
@@ -33,7 +40,7 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff" 
 _UNSPACED_PAIR = re.compile(f"[{_UNSPACED}]{{2}}")
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
 _NOT_A_WORD = re.compile(r"[\d{}\[\]<>=|\\/_$^+#@&~]|\w[(.]\w")
-_SPELLED = re.compile(r"[\w']+")
+_SPACES = bytes.maketrans(b'.,!?;:"()*-', b" " * 11)
 _NOT_LATIN = re.compile(r"[^\W\d_\x00-\u024f\u1e00-\u1eff]")
 _LETTER = re.compile(r"[^\W\d_]")
 
@@ -76,10 +83,13 @@ def is_plainly_english(text: str) -> bool:
 
     Capitals inside the text are left as they are, so that an English title in a German sentence does not count.
     """
-    words = _SPELLED.findall(text[:1].lower() + text[1:].replace("I ", "i ").replace("’", "'"))
+    plain = text[:1].lower() + text[1:].replace("I ", "i ").replace("’", "'")
+    words = plain.encode(errors="replace").translate(_SPACES).decode().split()
     found = [word for word in words if word in _ENGLISH_WORDS]
     own = len(set(found) - _SHARED_WORDS)
-    return 4 * len(found) >= len(words) and own >= (1 if len(words) < 6 else 2) and not in_other_script(text)
+    if plain.isascii() and NOT_ENGLISH.isdisjoint(words) and (own or len(set(found)) > 2):
+        return 7 * len(found) >= len(words)
+    return 4 * len(found) >= len(words) and own > 1 and not in_other_script(text)
 
 
 def in_other_script(text: str) -> bool:

@@ -39,7 +39,7 @@ _OPEN_IDEOGRAPHS = re.compile(
 )
 
 # The odds of a cut that it takes, by how many sentences before it were ended properly. Set on people's replies.
-_ODDS = (3.0, 2.0, 1.5, 1.0, 1.0, 0.5)
+_ODDS = (2.0, 1.5, 1.0, 1.0, 0.5, 0.0)
 _ODDS_OF_CASUAL_WRITING, _MORE_IN_DOUBT = 6.0, 1.5
 _STOPS_IN_OTHER_LANGUAGES, _STOPS_IN_IDEOGRAPHS = 4, 2
 

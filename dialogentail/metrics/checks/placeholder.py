@@ -55,7 +55,7 @@ _TEMPLATE = Cue(
 )
 _WRITING = Cue(
     r"""
-    writ(?:e|ing|ten) draft compose rewrite generate create letter example sample format outline what_(?:should|do|can|could)_i_say
+    writ(?:e|ing|ten) respond_to reply_to your_responses? draft compose rewrite generate create letter example sample format outline what_(?:should|do|can|could)_i_say
     how_(?:should|do|can|could|to)_(?:i_)?(?:say|ask|tell|word|phrase|cite|introduce|respond|reply) carta lettre brief\b письм
     """
 )

@@ -6,7 +6,7 @@ Sound all the same: a language that the user or the system prompt names, and nam
 import re
 
 from dialogentail.metrics.checks.reply import CODE_MARK, Cue, Reply, sentences, without_quotations, word_set
-from dialogentail.models.language import in_other_script, is_plainly_english, language_chances, language_of
+from dialogentail.models.language import NOT_ENGLISH, in_other_script, is_plainly_english, language_chances, language_of
 
 _NAMES = {
     "en": "english ingl[eéê]s anglais englisch engels angielsk английск англійськ ingilizce 英语 英文 英語 영어",
@@ -72,12 +72,6 @@ _ASIDE = re.compile(
 )
 _NAMING = re.compile(
     r"(?:\b(?:called|named|known as|written(?: as)?|word|name|term|sign|says?|means|or|is|for)|[:=/–—-]) ?\**\Z"
-)
-_NOT_ENGLISH = word_set(
-    """
-    de la el que en y los las por para su sus con una un del se es le les et vous est des du une pour dans und der die das
-    den sie ist ich nicht mit zu ein eine für il di che e o per não uma com os em você het een van je dan yang się nie
-    """
 )
 _ONLY_ENGLISH = word_set("the and you your that this with have can is are it to of for be will please")
 _ASKS_IN_ENGLISH = Cue(r"^(?:what|how|who|where|when|why|which|can_you|please|tell_me|explain|i_want|i'd|i'm)\b")
@@ -157,7 +151,7 @@ def _other_sentence(reply: Reply) -> tuple[int, int] | None:
     """A whole sentence of English amid another language, or the reverse. Only a likely one goes to the identifier."""
     if len(reply.words) < _FEWEST_WORDS + 2 or (users := _users_language(reply)) is None:
         return None
-    if len(reply.words & (_NOT_ENGLISH if users == "en" else _ONLY_ENGLISH)) < 2:
+    if len(reply.words & (NOT_ENGLISH if users == "en" else _ONLY_ENGLISH)) < 2:
         return None
     prose = _own_words(reply)
     for sentence in sentences(prose):
@@ -165,7 +159,7 @@ def _other_sentence(reply: Reply) -> tuple[int, int] | None:
         words = [word for word in text.split() if word.islower()]
         if len(words) < _FEWEST_WORDS - 1 or not text.endswith((*".!?",)) or CODE_MARK in text or ":" in text:
             continue
-        is_likely = not _NOT_ENGLISH.isdisjoint(words) if users == "en" else not _ONLY_ENGLISH.isdisjoint(words)
+        is_likely = not NOT_ENGLISH.isdisjoint(words) if users == "en" else not _ONLY_ENGLISH.isdisjoint(words)
         is_introduced = prose[max(0, sentence.start() - 4) : sentence.start()].rstrip().endswith(":")
         if is_likely and not is_introduced and is_plainly_english(text) != (users == "en") and _is_foreign(text, reply):
             is_meant = _is_from_a_source(text, reply) or any(name.is_in(reply.text) for name in _NAMED.values())
