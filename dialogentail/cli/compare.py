@@ -27,4 +27,4 @@ def run(args: argparse.Namespace) -> int:
     except GateError as failed:
         comparison = failed.result
     print_result(comparison, args)
-    return comparison.result.conclude()
+    return comparison.conclude()

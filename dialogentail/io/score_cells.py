@@ -1,47 +1,32 @@
-"""Signatures and the other columns that mark a score file, and how values are spelled in its cells."""
+"""The columns that mark a score file, and how values are spelled in its cells."""
 
 import json
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from dialogentail.version import __version__
-
-FORMAT = 1
+FORMAT = 2
 FORMAT_COLUMN = "dialogentail_format"
 SIGNATURE_SUFFIX = "_signature"
 MODEL_LABELLED = "rating_is_model_labelled"
 MODEL_LABELLED_RATING = "model_labelled_rating"  # some stored files have this alone, with no `rating`
+SHORTENED = "dialogentail_history_shortened"
 UNANSWERED_TURN = "dialogentail_unanswered_turn"
+UNANSWERED_WORDS = "dialogentail_unanswered_words"
+ENDS_IN_CALL = "dialogentail_ends_in_call"
 NEVER_REPLIED = "dialogentail_never_replied"
+ONLY_CALLED = "dialogentail_only_called"
 
-_RESERVED = {
-    *("set", "id", "system", "conversation_id", "turn", "response", "history", "references", "persona"),
-    *("system_prompt", "rating", MODEL_LABELLED, MODEL_LABELLED_RATING, UNANSWERED_TURN, NEVER_REPLIED, FORMAT_COLUMN),
-}
+EXAMPLE_COLUMNS = (
+    *("id", "system", "conversation_id", "response", "history", "references", "persona"),
+    *("system_prompt", "sources", "generation", "rating"),
+)
+_RESERVED = {*EXAMPLE_COLUMNS, "set", "turn", MODEL_LABELLED, MODEL_LABELLED_RATING}
 
 Record = dict[str, Any]
 
 # Text that already starts with apostrophes is guarded too, so that removing one always restores it.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
-_VERSION_FIELD = re.compile(r"\|dialogentail:[^|]*$")
-_REVISION_FIELD = re.compile(r"[^|]*\|revision:([1-9]\d{0,8})\b")
-
-
-def signature(metric: str, revision: int, settings: Mapping[str, object]) -> str:
-    """The line that says what a score means: ``bleu|smooth:exp|dialogentail:0.1.0``. Revision 1 goes unsaid."""
-    fields = {**({"revision": revision} if revision > 1 else {}), **settings, "dialogentail": __version__}
-    return "|".join([metric, *(f"{name}:{value}" for name, value in fields.items())])
-
-
-def without_version(signature: str) -> str:
-    """Scores can be compared when this is the same for both: our version is shown, but decides nothing."""
-    return _VERSION_FIELD.sub("", signature)
-
-
-def revision_in(signature: str) -> int:
-    match = _REVISION_FIELD.match(signature)
-    return int(match[1]) if match else 1
 
 
 def marks(signatures: Mapping[str, str]) -> Record:
@@ -56,7 +41,7 @@ def is_signature(column: str, value: object) -> bool:
 
 def is_reserved(column: str) -> bool:
     """Whether a score file has a use of its own for this name."""
-    return column in _RESERVED or column.endswith(SIGNATURE_SUFFIX)
+    return column in _RESERVED or column.startswith("dialogentail_") or column.endswith(SIGNATURE_SUFFIX)
 
 
 def to_json(value: object) -> str:

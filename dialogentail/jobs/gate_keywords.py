@@ -11,6 +11,7 @@ from dialogentail.jobs.kinds import (
     Flag,
     Kind,
     Location,
+    Names,
     Share,
     Switch,
     Text,
@@ -19,8 +20,8 @@ from dialogentail.jobs.kinds import (
     pairs,
     text,
 )
-from dialogentail.metrics import DEFAULT_METRICS
-from dialogentail.scores import CHUNK_SIZE, LOCAL_RAY, MAX_EMPTY, WORST_SHOWN
+from dialogentail.metrics import BESIDE_COHERENCE, DEFAULT_METRICS
+from dialogentail.scores import CHUNK_SIZE, LOCAL_RAY, MAX_CANNED, MAX_EMPTY, MAX_REFUSALS, WORST_SHOWN
 
 
 def _by_metric(value: Any, **bounds: float) -> dict[str, float]:
@@ -44,7 +45,15 @@ class GateKeywords(TypedDict, total=False):
         Share,
         Flag("SHARE", f"of empty replies and unanswered conversations (default, with any other gate: {MAX_EMPTY})"),
     ]
-    max_breakdowns: Annotated[Share, Flag("SHARE", "of replies that a judge gives a reason")]
+    max_breakdowns: Annotated[Share, Flag("SHARE", "of judged replies that got a reason")]
+    max_refusals: Annotated[
+        Share, Flag("SHARE", f"of judged replies that refuse (default, with any other gate: {MAX_REFUSALS})")
+    ]
+    max_canned: Annotated[
+        Share,
+        Flag("SHARE", f"of one answer given to ten or more questions (default, with any other gate: {MAX_CANNED})"),
+    ]
+    ignore_reasons: Annotated[Names, Flag("A,B", "leave these reasons out of the counts and gates")]
     by_system: Annotated[Switch, Flag(help="hold each system to the gates, as compare always does")]
     junit: Annotated[Location, Flag("FILE", "write the gates as JUnit XML, for a CI's test view")]
 
@@ -76,7 +85,9 @@ class ScaleKeywords(TypedDict, total=False):
 class ScoreKeywords(GateKeywords, ParallelKeywords, ReadingKeywords, MetricKeywords, ScaleKeywords, total=False):
     """scores"""
 
-    metrics: Annotated[Metrics, metrics_flag()]
+    metrics: Annotated[
+        Metrics, metrics_flag(f"{','.join(DEFAULT_METRICS)}, and {BESIDE_COHERENCE} where there are sources")
+    ]
     output: Annotated[
         Location, Flag("FILE", ".jsonl, .json, .csv, .tsv or .parquet; - for JSON lines on stdout", also=("-o",))
     ]
@@ -91,11 +102,15 @@ class ScoreKeywords(GateKeywords, ParallelKeywords, ReadingKeywords, MetricKeywo
 class CompareKeywords(GateKeywords, IntervalKeywords, ReadingKeywords, MetricKeywords, total=False):
     """the comparison"""
 
-    metrics: Annotated[Metrics, metrics_flag(f"those of the score files, or else {','.join(DEFAULT_METRICS)}")]
+    metrics: Annotated[
+        Metrics, metrics_flag(f"those of the score files, or else {','.join(DEFAULT_METRICS)},{BESIDE_COHERENCE}")
+    ]
     baseline: Annotated[Text, Flag("SYSTEM", "the system that the others must not fall behind (default: the first)")]
-    fail_on_regression: Annotated[Switch, Flag(help="a gate: no system may be clearly worse than its baseline")]
+    fail_on_regression: Annotated[
+        Switch, Flag(help="a gate: no system may break more often than its baseline, or score clearly lower")
+    ]
     min_drop: Annotated[
         float | Mapping[str, float] | None,
         Kind("a number, 0 or more, or METRIC=DROP, as in bleu=2", _drops),
-        Flag("DROP", "a smaller drop in the mean is no regression; or METRIC=DROP,... (default: 0)"),
+        Flag("DROP", "a smaller drop in the mean is no regression; or METRIC=DROP,... (default: each metric's own)"),
     ]

@@ -23,6 +23,7 @@ UNBOUNDED_LOWEST = -5.0
 """For a metric with no worst score. It is under a semantic_distance of 2 made worse by any likely dullness."""
 
 _COLUMNS = ("references", "reference", "persona", "system_prompt")
+_TERMS_TOLD: set[str] = set()  # a loop over `score` is one run
 
 
 class Scores(dict[str, Any]):
@@ -62,7 +63,7 @@ def score(
 
 def _scorer(metrics: Metrics, keywords: Mapping[str, Any]) -> Scorer:
     """It leaves the disk alone unless told ``cache=True``."""
-    settings = JobSettings.of(ReplyKeywords, {**keywords, "metrics": metrics}, cache=False)
+    settings = JobSettings.of(ReplyKeywords, {**keywords, "metrics": metrics}, cache=False, terms_told=_TERMS_TOLD)
     return settings.scorer(choose_metrics(settings.metrics, settings.options))
 
 

@@ -28,6 +28,7 @@ class JobSettings:
     reading: ReadOptions = field(default_factory=ReadOptions)
     cache: bool = True
     keep_loaded: bool = True
+    terms_told: set[str] = field(default_factory=set)
     chunk_size: int = CHUNK_SIZE
     resamples: int = RESAMPLES
     seed: int = SEED
@@ -44,7 +45,15 @@ class JobSettings:
         return cls(metrics=metrics, options=MetricOptions(**options), reading=ReadOptions(**reading), **values)
 
     def scorer(self, specs: Iterable[MetricSpec]) -> Scorer:
-        return Scorer(specs, self.options, cache=self.cache, keep_loaded=self.keep_loaded, chunk_size=self.chunk_size)
+        return Scorer(
+            specs,
+            self.options,
+            cache=self.cache,
+            keep_loaded=self.keep_loaded,
+            keep_markup=self.reading.keep_markup,
+            terms_told=self.terms_told,
+            chunk_size=self.chunk_size,
+        )
 
     def guard(self, *outputs: StrPath | None, scores: StrPath | None = None, inputs: Iterable[Input | None]) -> None:
         """`guard_outputs`, with the files that the options name among the inputs."""

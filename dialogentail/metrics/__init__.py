@@ -41,6 +41,12 @@ class MetricSpec:
     """What a row must have besides its reply. A gate does not hold a missing score against a row that lacks it."""
     reads: tuple[Fact, ...] = ()
     """What it reads of an example besides the turns, the references and the persona. These enter its cache keys."""
+    reasons: tuple[str, ...] = ()
+    """All that it can give, if those are known."""
+    limit: str | None = None
+    """Why it may give no score to a reply that has all that it needs."""
+    min_drop: float = 0.0
+    """How far its mean must fall to be a regression: more than harmless rewording or a rerun moves it."""
     cached: bool = True
     distributed: bool = True
     """Whether Ray's workers compute it, rather than the process that started them."""
@@ -62,6 +68,10 @@ class MetricSpec:
 
 
 _NON_COMMERCIAL = "non-commercial use only"
+_COHERENCE_REASONS = (
+    *("cut_off", "leak", "placeholder", "self_talk", "wrong_language", "loop", "repeat", "garbled"),
+    *("no_answer", "stale", "forgot", "drift", "off_topic"),
+)
 _EVERY_FACT: tuple[Fact, ...] = ("system_prompt", "sources", "generation")
 _CHAT_RATINGS = ("zhao-dailydialog", "zhao-personachat", "gupta-dailydialog", "predictive-engage")
 _OPEN_RATINGS = ("dbdc3-dev", "halie", "oasst1", "tulu", "tulu-pairs", "pandalm", "hh-helpful")
@@ -75,10 +85,19 @@ _SPECS = (
         "coherence:coherence",
         revision=2,
         reads=_EVERY_FACT,
+        reasons=_COHERENCE_REASONS,
+        min_drop=0.05,
         model_flags=("coherence_model",),
         fitted_on=(*_CHAT_RATINGS, *_OPEN_RATINGS),
     ),
-    MetricSpec("coherence_open", "coherence:coherence_open", reads=_EVERY_FACT, fitted_on=_OPEN_RATINGS),
+    MetricSpec(
+        "coherence_open",
+        "coherence:coherence_open",
+        reads=_EVERY_FACT,
+        reasons=_COHERENCE_REASONS,
+        min_drop=0.05,
+        fitted_on=_OPEN_RATINGS,
+    ),
     MetricSpec(
         "coherence_v1", "coherence:coherence_v1", terms=_NON_COMMERCIAL, alias_of="coherence", fitted_on=_CHAT_RATINGS
     ),
@@ -101,12 +120,21 @@ _SPECS = (
     MetricSpec(
         "consistency",
         "consistency:Consistency",
+        reasons=("contradiction",),
+        min_drop=0.05,
         revision=2,
         model_flags=("consistency_model",),
         fitted_on=("dnli",),
         reads=("system_prompt", "sources"),
     ),
-    MetricSpec("grounding", "grounding:Grounding", needs="sources", reads=("system_prompt", "sources")),
+    MetricSpec(
+        "grounding",
+        "grounding:Grounding",
+        reasons=("wrong_value", "false_success", "contradiction", "unsupported"),
+        min_drop=0.05,
+        needs="sources",
+        reads=("system_prompt", "sources"),
+    ),
     MetricSpec(
         "llm_judge",
         "llm_judge:LlmJudge",
@@ -143,12 +171,21 @@ _SPECS = (
         label="Vector extrema",
     ),
     MetricSpec("bleu", "bleu:Bleu", range=(0, 100), needs="references", label="BLEU"),
-    MetricSpec("rouge_l", "rouge_l:RougeL", revision=2, needs="references", label="ROUGE-L"),
+    MetricSpec(
+        "rouge_l",
+        "rouge_l:RougeL",
+        revision=2,
+        needs="references",
+        limit="It takes texts of up to 50,000 words, since its time grows with their square",
+        label="ROUGE-L",
+    ),
     MetricSpec("length", "length:Length", better="neither", range=(1, math.inf)),
 )
 METRICS = {spec.name: spec for spec in _SPECS}
 
 DEFAULT_METRICS = ("coherence",)
+BESIDE_COHERENCE = "grounding"
+"""What `score` and `compare` add to `coherence` unless the metrics are named. Without sources it does nothing."""
 # The paper's plots need three more, against the history and against each of its last two turns.
 EVALUATED_METRICS = (*DEFAULT_METRICS, "entailment", "semantic_similarity", "semantic_distance")
 PAPER_TURNS = 2
@@ -182,6 +219,7 @@ def choose_metrics(
     *,
     default: Sequence[str] = DEFAULT_METRICS,
     find: Callable[[str], MetricSpec] = find_metric,
+    beside_coherence: bool = False,
 ) -> list[MetricSpec]:
     """The metrics that are named, then those that a model flag implies; with none of either, `default`.
 
@@ -199,7 +237,17 @@ def choose_metrics(
             heeded.update(spec.model_flags)
     if options.entailment_model and options.esim_model and "entailment_esim" not in names:
         names.insert(names.index("entailment") + 1, "entailment_esim")  # entailment holds only one of the two
-    return [specs.get(name) or find(name) for name in names or default]
+    names = names or list(default)
+    if False and beside_coherence and "coherence" in names and BESIDE_COHERENCE not in names:
+        names.append(BESIDE_COHERENCE)
+    return [specs.get(name) or find(name) for name in names]
+
+
+def check_reasons(reasons: Iterable[str], judges: Sequence[MetricSpec]) -> None:
+    """Refuse a reason that no judge has. A run's own judges do not limit the choice, so one flag serves every log."""
+    known = dict.fromkeys(reason for spec in METRICS.values() for reason in spec.reasons)
+    if all(judge.reasons for judge in judges) and (unknown := [reason for reason in reasons if reason not in known]):
+        raise InputError(f"there is no reason named {unknown[0]!r}", remedy=f"Choose from {', '.join(known)}")
 
 
 def warn_if_fitted(specs: Iterable[MetricSpec], set_names: Sequence[str]) -> None:

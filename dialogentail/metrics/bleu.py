@@ -1,6 +1,6 @@
 """Sentence BLEU (Papineni et al. 2002): the word-overlap baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import sacrebleu
 
@@ -12,16 +12,10 @@ class Bleu:
     """What ``sacrebleu.sentence_bleu`` gives with its defaults, from 0 to 100, against all references at once."""
 
     columns = ("bleu",)
+    settings: Mapping[str, str] = {"case": "mixed", "eff": "yes", "tok": "13a", "smooth": "exp"}
 
     def __init__(self, options: MetricOptions) -> None:
         self._bleu = sacrebleu.BLEU(effective_order=True)
-        self.settings = {
-            "case": "mixed",
-            "eff": "yes",
-            "tok": "13a",
-            "smooth": "exp",
-            "sacrebleu": sacrebleu.__version__,
-        }
 
     def score(self, examples: Sequence[Example]) -> list[Row]:
         return [{"bleu": self._score(example)} for example in examples]

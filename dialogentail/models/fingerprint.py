@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dialogentail.errors import InputError
-from dialogentail.io.files import cache_dir, write_text
+from dialogentail.io.files import cache_dir, private_cache_dir, write_text
 
 _REMEMBER_FROM_BYTES = 64 * 2**20
 _DIGITS = 16
@@ -39,6 +39,7 @@ def _file_hash(path: Path) -> str:
             return remembered
     digest = _read_and_hash(path)
     with suppress(OSError, InputError):
+        private_cache_dir("hashes")
         write_text(note, digest)
     return digest
 

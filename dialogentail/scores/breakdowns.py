@@ -1,49 +1,22 @@
-"""What broke: turns that got no reply, and replies in which a judge found a fault.
-
-A judge is any metric with a ``<name>_reason`` column, which it fills only for a broken reply.
-"""
+"""What broke: turns that got no reply, refusals, canned answers, and replies in which a judge found a fault."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
 from fractions import Fraction
 from typing import Any
 
-from dialogentail.io.score_cells import UNANSWERED_TURN, Record
-from dialogentail.logs.messages import ASSISTANT
-from dialogentail.logs.unanswered import never_replied, turn_number
-from dialogentail.scores.table import ScoreTable, last_turn, row_history
+from dialogentail.io.score_cells import NEVER_REPLIED, ONLY_CALLED
+from dialogentail.logs.unanswered import Ending, counts_on
+from dialogentail.scores.conversations import Finding, ScoredConversation, ScoredReply
+from dialogentail.scores.table import ScoreTable
 
-_LABEL = re.compile(r"\w{1,30}(?:[ -]\w{1,30}){0,2}")
+CANNED_FROM = 10
+"""An answer is canned once it was given to this many different questions."""
+
 _LONGEST_LOOSE_QUOTE = 200  # words
-
-
-@dataclass(frozen=True)
-class Finding:
-    """What one judge found wrong with a reply. `contradicted` is a passage of `source`, such as the persona."""
-
-    judge: str
-    score: float | None
-    reason: str
-    explanation: str | None
-    quote: str | None
-    contradicted: str | None
-    source: str | None
-
-
-def findings(row: Mapping[str, Any], judges: Iterable[str]) -> list[Finding]:
-    found = []
-    for judge in judges:
-        contradicted = _text(row.get(f"{judge}_turn_quote")) or _text(row.get(f"{judge}_turn"))
-        if reason := _text(row.get(f"{judge}_reason")) or (contradicted and "contradiction"):
-            explanation, quote, source = (
-                _text(row.get(f"{judge}_{end}")) for end in ("explanation", "quote", "source")
-            )
-            if not _LABEL.fullmatch(reason):  # sentences cannot be counted, so they go under the judge's name
-                reason, explanation = judge, explanation or reason
-            found.append(Finding(judge, row.get(judge), reason, explanation, quote, contradicted, source))
-    return found
+_ANSWERS_KEPT = 64
 
 
 def quote_spans(text: str, quote: str | None) -> list[tuple[int, int]]:
@@ -58,41 +31,85 @@ def quote_spans(text: str, quote: str | None) -> list[tuple[int, int]]:
     return []
 
 
-def is_empty(row: Mapping[str, Any], metrics: Iterable[str]) -> bool:
-    """Whether the reply shows nothing, or has no word and got no score: either way, it would not lower a mean."""
-    text = "" if (response := row.get("response")) is None else str(response)
-    if any(map(str.isalnum, text)):
-        return False
-    is_blank = "response" in row and not any(each.isprintable() and not each.isspace() for each in text)
-    return is_blank or any(row.get(metric) is None for metric in metrics)
+def wording(text: str) -> int:
+    """The same for two texts that differ only in case, spacing and punctuation. It holds within one run."""
+    return hash(tuple(re.findall(r"\w+", text.casefold())))
 
 
-def only_greeted(row: Mapping[str, Any]) -> bool:
-    """Whether the row ends a conversation in which the bot spoke first, and never again once the user had."""
-    if row.get(UNANSWERED_TURN) is None:
-        return False
-    by_bot = [turn for turn in row_history(row) if isinstance(turn, dict) and turn.get("role") == ASSISTANT]
-    return len(by_bot) == turn_number(row.get("turn"))
+def ending(conversation: ScoredConversation) -> Ending | None:
+    """How it ends, if not with a reply."""
+    return next(filter(None, (Ending.of(reply.example) for reply in conversation.replies)), None)
+
+
+def only_greeted(conversation: ScoredConversation) -> bool:
+    """Whether the bot spoke first, and never again once the user had."""
+    end = ending(conversation)
+    in_a_row = all(reply.turn == place for place, reply in enumerate(conversation.replies))
+    return end is not None and not end.in_call and in_a_row
+
+
+@dataclass
+class Answers:
+    """The commonest answers, in flat memory: rare ones are forgotten, so a count may be a little low."""
+
+    counts: Counter[int] = field(default_factory=Counter)
+    questions: dict[int, set[int]] = field(default_factory=dict)
+
+    def __add__(self, other: "Answers") -> "Answers":
+        counts = self.counts + other.counts
+        return Answers(counts, {a: self.questions.get(a, set()) | other.questions.get(a, set()) for a in counts})
+
+    def add(self, reply: ScoredReply) -> None:
+        answer = wording(reply.example.response)
+        self.counts[answer] += 1
+        if len(questions := self.questions.setdefault(answer, set())) < CANNED_FROM:
+            questions.add(wording(reply.last_turn))
+        if len(self.counts) > 2 * _ANSWERS_KEPT:
+            for rare, _ in self.counts.most_common()[_ANSWERS_KEPT:]:
+                del self.counts[rare], self.questions[rare]
+
+    @property
+    def canned(self) -> int:
+        """Only the commonest counts: a bot that picks among many fixed answers is doing its job."""
+        return max((n for answer, n in self.counts.items() if len(self.questions[answer]) >= CANNED_FROM), default=0)
 
 
 @dataclass
 class ReplyCounts:
-    """One system's. `stopped` conversations have rows, but end on a turn of the user's that was due an answer."""
+    """One system's, or one slice's. Each attribute counts replies, or below the gap, conversations."""
 
     replies: int = 0
-    conversations: int = 0  # that have a reply
     empty: int = 0
-    never_replied: int = 0
-    stopped: int = 0
     judged: int = 0
+    unjudged: int = 0
     broken: int = 0
+    refused: int = 0
+    missing_turns: int = 0  # of a script that the baseline went through
     reasons: Counter[str] = field(default_factory=Counter)
-    # By metric: the replies that have all that it needs, and those of them that it gave no score.
-    scorable: Counter[str] = field(default_factory=Counter)
-    unscored: Counter[str] = field(default_factory=Counter)
+    removed: Counter[str] = field(default_factory=Counter)  # by the kind of markup
+    answers: Answers = field(default_factory=Answers)
+
+    conversations: int = 0  # that have a reply
+    never_replied: int = 0
+    only_called: int = 0
+    stopped: int = 0  # on a turn of the user's that was owed a reply
+    ended_in_call: int = 0  # those that only called a tool included
+    missing_conversations: int = 0
 
     def __add__(self, other: "ReplyCounts") -> "ReplyCounts":
         return ReplyCounts(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))
+
+    def add_reply(self, reply: ScoredReply) -> None:
+        self.replies += 1
+        self.empty += reply.is_empty
+        self.judged += reply.is_judged
+        self.unjudged += reply.is_unjudged
+        self.refused += reply.is_refusal
+        if reply.findings:
+            self.broken += 1
+            self.reasons.update(dict.fromkeys((finding.reason for finding in reply.findings), 1))
+        if removed := reply.example.generation.removed:
+            self.removed.update(dict.fromkeys(removed, 1))
 
     @property
     def unanswered(self) -> int:
@@ -104,8 +121,10 @@ class ReplyCounts:
 
         Of the two measures the larger holds, since a few long chats would hide many that were never answered.
         """
-        by_turn = (self.empty + self.unanswered, self.replies + self.unanswered, "turn")
-        by_conversation = (self.unanswered, self.conversations + self.never_replied, "conversation")
+        absent = self.unanswered + self.missing_turns
+        by_turn = (self.empty + absent, self.replies + absent, "turn")
+        conversations = self.conversations + self.only_called + self.never_replied + self.missing_conversations
+        by_conversation = (self.unanswered + self.missing_conversations, conversations, "conversation")
         return max(by_turn, by_conversation, key=lambda measure: Fraction(measure[0], measure[1] or 1))
 
     @property
@@ -113,22 +132,41 @@ class ReplyCounts:
         count, whole, _ = self.silence
         return count / (whole or 1)
 
+    @property
+    def broken_share(self) -> float:
+        return self.share(self.broken)
+
     def share(self, count: int) -> float:
-        return count / (self.replies or 1)
+        """Of the judged replies."""
+        return count / (self.judged or 1)
+
+    def shares(self) -> dict[str, float]:
+        replies = self.replies or 1
+        return {
+            "empty_share": self.empty_share,
+            "broken_share": self.broken_share,
+            "refused_share": self.share(self.refused),
+            "canned_share": self.answers.canned / replies,
+        }
 
     def change_from(self, baseline: "ReplyCounts") -> dict[str, Any]:
-        return {
-            "empty_share": self.empty_share - baseline.empty_share,
-            "broken_share": self.share(self.broken) - baseline.share(baseline.broken),
+        before = baseline.shares()
+        return {name: share - before[name] for name, share in self.shares().items()} | {
             "reasons": {
                 reason: self.share(self.reasons[reason]) - baseline.share(baseline.reasons[reason])
                 for reason in self.reasons + baseline.reasons
             },
+            "removed_markup": {
+                kind: self.removed[kind] / (self.replies or 1) - baseline.removed[kind] / (baseline.replies or 1)
+                for kind in self.removed + baseline.removed
+            },
         }
 
     def to_dict(self) -> dict[str, Any]:
-        counts = {name: getattr(self, name) for name in ("replies", "empty", "unanswered", "empty_share", "broken")}
-        return counts | {"broken_share": self.share(self.broken), "reasons": dict(self.reasons.most_common())}
+        names = ("replies", "empty", "unanswered", "missing_turns", "missing_conversations", "ended_in_call")
+        counts = {name: getattr(self, name) for name in (*names, "judged", "unjudged", "broken", "refused")}
+        by_kind = {"reasons": dict(self.reasons.most_common()), "removed_markup": dict(self.removed)}
+        return counts | {"canned": self.answers.canned} | self.shares() | by_kind
 
 
 @dataclass(frozen=True)
@@ -142,24 +180,29 @@ class BrokenReply:
 
     def to_dict(self) -> dict[str, Any]:
         reply = {name: value for name, value in vars(self).items() if name != "finding"}
-        return reply | vars(self.finding) | {"quote_spans": quote_spans(self.response, self.finding.quote)}
+        return reply | asdict(self.finding) | {"quote_spans": quote_spans(self.response, self.finding.quote)}
 
 
 class Breakdowns:
-    """Watches a table's rows pass. It keeps counts, and the worst reply of the `worst` most broken conversations.
+    """Watches a table's conversations pass. It keeps counts, and the worst reply of the `worst` most broken ones.
 
     `baselines` maps each candidate to its baseline; if there are any, only candidates' replies are kept.
     """
 
     def __init__(self, table: ScoreTable, worst: int, baselines: Mapping[str, str] | None = None) -> None:
-        self.judges = table.judges
         self.baselines = baselines or {}
         self.by_system: dict[str | None, ReplyCounts] = defaultdict(ReplyCounts)
-        self._specs, self._size = table.specs, worst
-        self._needs = {metric: spec.needs for metric, spec in table.specs.items() if metric in table.signatures}
-        self._latest: dict[str | None, tuple[str, int]] = {}
+        self._table, self._size = table, worst
         self._worst: dict[tuple[str | None, str], tuple[float, BrokenReply]] = {}
         table.watch(self._add)
+
+    @property
+    def judges(self) -> list[str]:
+        return self._table.judges
+
+    @property
+    def marks_refusals(self) -> bool:
+        return any(f"{judge}_refused" in self._table.score_columns for judge in self.judges)
 
     @property
     def overall(self) -> ReplyCounts:
@@ -177,43 +220,35 @@ class Breakdowns:
                 systems[-1] |= {"baseline": baseline, "change": counts.change_from(self.by_system[baseline])}
         return {"judges": self.judges, "systems": systems, "worst": [reply.to_dict() for reply in self.worst]}
 
-    def _add(self, row: Record) -> None:
-        system, conversation, turn = row.get("system"), row["conversation_id"], turn_number(row.get("turn")) or 0
-        counts = self.by_system[system]
-        counts.replies += 1
-        if is_empty(row, self._specs):
-            counts.empty += 1
-        else:
-            for metric, needs in self._needs.items():
-                if row.get(needs) or (needs == "history" and turn):  # a stored history may be shortened to nothing
-                    counts.scorable[metric] += 1
-                    counts.unscored[metric] += row.get(metric) is None
-        counts.stopped += only_greeted(row)
-        latest, latest_turn = self._latest.get(system, (None, 0))
-        counts.conversations += conversation != latest or turn <= latest_turn
-        self._latest[system] = (conversation, turn)
-        for silent, count in never_replied(row).items():
-            self.by_system[silent].never_replied += count
+    def _add(self, conversation: ScoredConversation) -> None:
+        counts = self.by_system[conversation.system]
+        counts.conversations += 1
+        if end := ending(conversation):
+            counts.ended_in_call += end.in_call
+            counts.stopped += only_greeted(conversation)
+        for reply in conversation.replies:
+            counts.add_reply(reply)
+            if not reply.is_empty:
+                counts.answers.add(reply)
+            if NEVER_REPLIED in reply.example.extra or ONLY_CALLED in reply.example.extra:
+                self._add_those_without_replies(reply)
+            if reply.findings and (not self.baselines or conversation.system in self.baselines):
+                self._offer(reply, min(reply.findings, key=self._goodness))
 
-        found = findings(row, self.judges)
-        counts.judged += bool(found) or any(row.get(judge) is not None for judge in self.judges)
-        if found:
-            counts.broken += 1
-            counts.reasons.update(dict.fromkeys((finding.reason for finding in found), 1))
-            if not self.baselines or system in self.baselines:
-                self._offer(row, min(found, key=self._goodness))
+    def _add_those_without_replies(self, neighbour: ScoredReply) -> None:
+        for system, count in counts_on(neighbour.example, NEVER_REPLIED).items():
+            self.by_system[system].never_replied += count
+        for system, count in counts_on(neighbour.example, ONLY_CALLED).items():
+            self.by_system[system].only_called += count
+            self.by_system[system].ended_in_call += count
 
     def _goodness(self, finding: Finding) -> float:
-        return 1.0 if finding.score is None else self._specs[finding.judge].sign * finding.score
+        return 1.0 if finding.score is None else self._table.specs[finding.judge].sign * finding.score
 
-    def _offer(self, row: Record, finding: Finding) -> None:
-        key, goodness = (row.get("system"), row["conversation_id"]), self._goodness(finding)
+    def _offer(self, reply: ScoredReply, finding: Finding) -> None:
+        example, goodness = reply.example, self._goodness(finding)
+        key = (example.system, example.conversation_id)
         if key not in self._worst or goodness < self._worst[key][0]:
-            reply = BrokenReply(*key, row.get("id"), last_turn(row), _text(row.get("response")) or "", finding)
-            self._worst[key] = (goodness, reply)
+            self._worst[key] = (goodness, BrokenReply(*key, example.id, reply.last_turn, example.response, finding))
         if len(self._worst) > self._size:
             del self._worst[max(reversed(self._worst), key=lambda kept: self._worst[kept][0])]
-
-
-def _text(cell: object) -> str | None:
-    return cell if isinstance(cell, str) and cell.strip() else None

@@ -4,18 +4,18 @@ import logging
 import math
 import pickle
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from dialogentail.errors import InputError
-from dialogentail.io.score_cells import without_version
 from dialogentail.metrics import MetricSpec
-from dialogentail.metrics.base import MetricOptions
 from dialogentail.scores.ray_cluster import ray, ray_cluster
 from dialogentail.scores.scorer import Chunk, Scorer
+from dialogentail.scores.signatures import meaning
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +48,11 @@ class RayWorkers:
             options = replace(self.scorer.options, llm_url=None)  # it may hold a password
             scored = ray.data.from_arrow_refs(blocks).map_batches(
                 ScoringWorker,
-                fn_constructor_args=(specs, options, signatures, _start_counting_attempts()),
+                fn_constructor_args=(
+                    partial(Scorer, specs, options, cache=False, keep_markup=self.scorer.keep_markup),
+                    signatures,
+                    _start_counting_attempts(),
+                ),
                 batch_size=1,  # a row here is a whole chunk
                 batch_format="pyarrow",
                 compute=ray.data.ActorPoolStrategy(size=count, max_tasks_in_flight_per_actor=2),
@@ -80,13 +84,8 @@ class RayWorkers:
 
 
 class ScoringWorker:
-    def __init__(
-        self, specs: list[MetricSpec], options: MetricOptions, signatures: Mapping[str, str], attempts: Any
-    ) -> None:
-        self._attempts = attempts
-        self._specs = specs
-        self._signatures = signatures
-        self._options = options
+    def __init__(self, build: Callable[[], Scorer], signatures: Mapping[str, str], attempts: Any) -> None:
+        self._build, self._signatures, self._attempts = build, signatures, attempts
         self._scorer: Scorer | None = None
 
     def __call__(self, batch: pa.Table) -> pa.Table:
@@ -111,9 +110,9 @@ class ScoringWorker:
             )
 
     def _build_scorer(self) -> Scorer:
-        scorer = Scorer(self._specs, self._options, cache=False)
+        scorer = self._build()
         for name, expected in self._signatures.items():
-            if without_version(scorer.signatures[name]) != without_version(expected):
+            if meaning(scorer.signatures[name]) != meaning(expected):
                 cause = f"a Ray worker would score {scorer.signatures[name]}, not {expected}"
                 raise InputError(cause, remedy="Give every node the same dialogentail version and model files")
         return scorer

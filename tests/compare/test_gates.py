@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from dialogentail.metrics import METRICS
-from dialogentail.scores.breakdowns import findings, quote_spans
+from dialogentail.scores.breakdowns import quote_spans
 
 pytestmark = pytest.mark.usefixtures("banana_judge")
 

@@ -1,4 +1,5 @@
 import pytest
+from dialogentail.models.contradiction import statements
 
 import dialogentail
 from dialogentail.dialogue import Example, Turn
@@ -7,7 +8,6 @@ from dialogentail.metrics import METRICS
 from dialogentail.metrics.base import MetricOptions
 from dialogentail.metrics.consistency import own_turns
 from dialogentail.models.checker.folder import SHIPPED
-from dialogentail.models.contradiction import statements
 from dialogentail.scores.scorer import Scorer
 from training.consistency.cases import chat
 

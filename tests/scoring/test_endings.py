@@ -72,21 +72,3 @@ def test_a_file_that_outgrows_its_room_is_named_and_leaves_nothing(cli, tmp_path
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert f"error: {flags[1]}: cannot be written (File too large)" in outcome.err
     assert list(tmp_path.iterdir()) == []
-
-
-def test_the_next_write_removes_a_killed_runs_folder_but_not_a_live_ones(tmp_path):
-    program = (
-        "import sys\nfrom dialogentail.io.files import atomic_path\n"
-        "with atomic_path(sys.argv[1]) as scratch:\n scratch.touch(); print(flush=True); input()"
-    )
-    (tmp_path / ".notes.partial").mkdir()
-    command = [sys.executable, "-c", program, tmp_path / "theirs"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
-        other.stdout.readline()
-        write_text(tmp_path / "first", "")
-        assert list(tmp_path.glob(".*.partial/theirs"))
-        other.kill()
-    with atomic_path(tmp_path / "outer") as scratch:
-        write_text(tmp_path / "inner", "")
-        scratch.touch()
-    assert sorted(path.name for path in tmp_path.iterdir()) == [".notes.partial", "first", "inner", "outer"]

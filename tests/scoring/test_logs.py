@@ -2,7 +2,8 @@ import pytest
 
 from dialogentail.dialogue import Example, Turn
 from dialogentail.metrics import METRICS
-from dialogentail.scores.table import _records
+from dialogentail.scores.conversations import ScoredConversation, ScoredReply
+from dialogentail.scores.rows import to_rows
 
 
 def chat(*replies, **fields):
@@ -36,7 +37,7 @@ def test_the_worst_distance_is_the_highest():
         (Example(tuple(said[:turn]), "one", conversation_id="c", extra={"turn": turn}), {"semantic_distance": distance})
         for turn, distance in [(1, 0.2), (3, 0.9)]
     ]
-    row, _ = _records(scored, [METRICS["semantic_distance"]])
+    row, _ = to_rows(ScoredConversation(tuple(ScoredReply(*each) for each in scored)), [METRICS["semantic_distance"]])
     assert (row["semantic_distance_conversation_worst"], row["semantic_distance_conversation_worst_turn"]) == (0.9, 3)
 
 

@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from dialogentail.dialogue import Example, Turn
+from dialogentail.logs.reading import ReadOptions, read_records
 from dialogentail.metrics import METRICS
 from dialogentail.metrics.base import MetricOptions
 from dialogentail.metrics.bleu import Bleu
@@ -72,11 +73,10 @@ def long_chat(turns):
 
 def test_a_long_chat_waits_for_its_end_without_a_history_for_each_reply():
     def peak(count):
-        turns = tuple(Turn("hi", ["user", "assistant"][n % 2]) for n in range(count))
-        examples = (Example(turns[:n], "hi", conversation_id="c", extra={"turn": n}) for n in range(1, count, 2))
+        examples = read_records([long_chat(count)], ReadOptions())
         scorer = Scorer([METRICS["length"]], MetricOptions(), cache=False)
         tracemalloc.start()
-        next(iter(ScoreTable.of(((example, {"length": 1}) for example in examples), scorer)))
+        next(iter(ScoreTable.of(((example, {"length": 1}) for example in examples), scorer).conversations()))
         size = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return size

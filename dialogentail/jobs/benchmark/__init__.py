@@ -196,9 +196,9 @@ def _score_baselines(examples: Sequence[Example], measured: Sequence[str], setti
 def _join(theirs: Sequence[Record], columns: Sequence[str], ours: ScoreTable, baselines: ScoreTable) -> ScoreTable:
     """Someone else's scores come first, and the baselines last."""
     rows = []
-    for added, row, baseline_row in zip(theirs, ours, baselines, strict=True):
+    for added, row, baseline_row in zip(theirs, ours.rows(), baselines.rows(), strict=True):
         absent = {key: value for key, value in _ALWAYS_WRITTEN.items() if key not in row}
         more = {key: value for key, value in baseline_row.items() if key not in row or key in baselines.score_columns}
         rows.append(added | absent | row | added | more)
     specs = [*map(column_spec, columns), *ours.specs.values(), *baselines.specs.values()]
-    return ScoreTable(rows, specs, ours.signatures | baselines.signatures).load()
+    return ScoreTable.from_rows(rows, specs, ours.signatures | baselines.signatures, ours.score_columns).load()

@@ -2,22 +2,23 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from dialogentail.errors import GateError, InputError
-from dialogentail.jobs.compare.gates import count_stopped, coverage_gate, regression_gates
-from dialogentail.jobs.compare.results import Comparison as Differences
-from dialogentail.jobs.compare.results import measure
+from dialogentail.jobs.compare.gates import Rivals
+from dialogentail.jobs.compare.results import Differences, measure
+from dialogentail.jobs.compare.scripts import count_silence
 from dialogentail.jobs.compare.sources import load_tables
 from dialogentail.jobs.compare.systems import Systems, split_systems
 from dialogentail.jobs.compare.wording import FEW_SYSTEMS, drop_tables, score_tables, verdict
 from dialogentail.jobs.gate_keywords import CompareKeywords
-from dialogentail.jobs.gates import Gate, GatedResult, GateSettings
+from dialogentail.jobs.gates import AGAINST_A_BASELINE, Gate, GatedResult, GateSettings
 from dialogentail.jobs.keywords import Rows
 from dialogentail.jobs.results import Result, choose, figures_frame
 from dialogentail.jobs.settings import named_sources
 from dialogentail.logs.in_memory import Input
+from dialogentail.metrics import MetricSpec
 from dialogentail.report.breakdowns import count_tables, worst_replies
 from dialogentail.report.json_text import to_plain
 from dialogentail.report.tables import Table, signature_lines
@@ -40,63 +41,58 @@ class CompareSettings(GateSettings):
     names: Sequence[str] = ()  # one for each source, in place of what it calls its system
     baseline: str | None = None
     fail_on_regression: bool = False
-    min_drop: float | Mapping[str, float] = 0.0
+    min_drop: float | Mapping[str, float] = field(default_factory=dict)
 
     @property
     def is_gated(self) -> bool:
         return self.fail_on_regression or super().is_gated
 
-    def min_drops(self, metrics: Sequence[str]) -> dict[str, float]:
+    def min_drops(self, specs: Mapping[str, MetricSpec]) -> dict[str, float]:
         if not isinstance(self.min_drop, Mapping):
-            return dict.fromkeys(metrics, self.min_drop)
-        if unknown := [metric for metric in self.min_drop if metric not in metrics]:
-            raise InputError(f"--min_drop names {unknown[0]!r}", remedy=f"Choose from {', '.join(metrics)}")
-        return {metric: self.min_drop.get(metric, 0.0) for metric in metrics}
+            return dict.fromkeys(specs, self.min_drop)
+        if unknown := [metric for metric in self.min_drop if metric not in specs]:
+            raise InputError(f"--min_drop names {unknown[0]!r}", remedy=f"Choose from {', '.join(specs)}")
+        return {metric: self.min_drop.get(metric, spec.min_drop) for metric, spec in specs.items()}
+
+    def require_a_direction(self, specs: Sequence[MetricSpec]) -> None:
+        neither = [spec.name for spec in specs if spec.better == "neither"] * self.fail_on_regression
+        if len(neither) == len(specs):
+            cause = f"--fail_on_regression could not fail: neither more nor less {neither[0]} is better"
+            raise InputError(cause, remedy="Add coherence to --metrics, or gate silence alone with --max_empty")
+        for metric in neither:
+            logger.warning("Neither more nor less %s is better, so it cannot regress.", metric)
 
 
-@dataclass(frozen=True)
-class CompareResult(GatedResult):
-    systems: Systems
-    comparison: Differences
-    verdict: str
-
-    def to_dict(self) -> dict[str, Any]:
-        outcome = {"verdict": self.verdict, "regression": bool(self.comparison.regressions), "passed": self.passed}
-        checks = {"breakdowns": self.breakdowns.to_dict(), "gates": [gate.to_dict() for gate in self.gates]}
-        return to_plain({"format_version": FORMAT_VERSION, **outcome, **vars(self.comparison), **checks})
-
-    def sections(self) -> list[str | Table]:
-        comparison, is_brief = self.comparison, len(self.systems.rows) > FEW_SYSTEMS
-        return [
-            self.verdict,
-            *score_tables(comparison, every_pair=not is_brief),
-            *count_tables(self.breakdowns),
-            *drop_tables(comparison, text_width=44, most=FEW_SYSTEMS - 1 if is_brief else None),
-            *worst_replies(self.breakdowns),
-            *([signature_lines(comparison.signatures)] if comparison.signatures else []),
-        ]
-
-
-class Comparison(Result):
+@dataclass(frozen=True, repr=False)
+class Comparison(GatedResult, Result):
     """What `compare` returns."""
 
-    def __init__(self, result: CompareResult) -> None:
-        self.result = result
+    sides: Systems
+    differences: Differences
+    verdict: str
+    is_regression: bool
 
     def to_dict(self) -> dict[str, Any]:
-        return self.result.to_dict()
+        outcome = {"verdict": self.verdict, "regression": self.is_regression, "passed": self.passed}
+        checks = {"breakdowns": self.breakdowns.to_dict(), "gates": [gate.to_dict() for gate in self.gates]}
+        return to_plain({"format_version": FORMAT_VERSION, **outcome, **vars(self.differences), **checks})
 
     def sections(self) -> list[str | Table]:
-        return self.result.sections()
-
-    @property
-    def verdict(self) -> str:
-        return str(self.to_dict()["verdict"])
+        differences, is_brief = self.differences, len(self.sides.conversations) > FEW_SYSTEMS
+        return [
+            self.verdict,
+            *score_tables(differences, every_pair=not is_brief),
+            *count_tables(self.breakdowns),
+            *drop_tables(differences, text_width=44, most=FEW_SYSTEMS - 1 if is_brief else None),
+            *worst_replies(self.breakdowns),
+            *([signature_lines(differences.signatures)] if differences.signatures else []),
+            *self.gate_sections(),
+        ]
 
     @property
     def scores(self) -> "pd.DataFrame":
         """A row for each reply of each system."""
-        return self.result.systems.table.frame.copy()
+        return self.sides.table.frame.copy()
 
     @property
     def systems(self) -> "pd.DataFrame":
@@ -112,8 +108,7 @@ class Comparison(Result):
         """Each system's difference from its baseline, or the spread of its scores; by default on the first metric."""
         from dialogentail.jobs.compare.page import figures
 
-        systems, comparison = self.result.systems, self.result.comparison
-        drawn = figures(systems, comparison, [choose(metric, systems.table.specs, "metric")])
+        drawn = figures(self.sides, self.differences, [choose(metric, self.sides.table.specs, "metric")])
         by_kind = {name: figure for name, (_, figure) in zip(("difference", "distribution"), drawn, strict=False)}
         return by_kind[choose(kind, by_kind, "plot")]
 
@@ -128,11 +123,11 @@ def compare(*systems: Rows | Mapping[str, Rows], **keywords: Unpack[CompareKeywo
         raise InputError("compare needs at least one source", remedy='Write compare({"old": logs, "new": logs})')
     result = _compare(CompareSettings.of(CompareKeywords, keywords, sources=sources, names=names))
     if failures := result.failures():
-        raise GateError(failures, Comparison(result))
-    return Comparison(result)
+        raise GateError(failures, result)
+    return result
 
 
-def _compare(settings: CompareSettings) -> CompareResult:
+def _compare(settings: CompareSettings) -> Comparison:
     settings.require_a_gate(junit=settings.junit)
     settings.guard(settings.report, settings.junit, inputs=settings.sources)
     tables = load_tables(settings.sources, settings.names, settings)
@@ -144,27 +139,25 @@ def _compare(settings: CompareSettings) -> CompareResult:
 
     breakdowns = Breakdowns(systems.table, settings.worst, systems.baselines)
     for name, baseline in systems.baselines.items():
-        breakdowns.by_system[name].stopped += count_stopped(systems.rows[baseline], systems.rows[name], metrics)
-    comparison = measure(
+        count_silence(systems.conversations[baseline], systems.conversations[name], breakdowns.by_system[name])
+    differences = measure(
         systems,
-        min_drops=settings.min_drops(metrics),
+        min_drops=settings.min_drops(systems.table.specs),
         worst=settings.worst,
         resamples=settings.resamples,
         seed=settings.seed,
     )
-    checks = list(_checks(settings, systems, comparison, breakdowns))
+    checks = list(_checks(settings, systems, differences, breakdowns))
     _require_scores(systems, checks, settings)
-    gates = [gate for gate in checks if settings.fail_on_regression or gate.kind != "regression"]
-    result = CompareResult(
+    gates = [gate for gate in checks if settings.fail_on_regression or gate.kind not in AGAINST_A_BASELINE]
+    result = Comparison(
         systems,
-        comparison,
-        verdict(comparison, checks),
+        differences,
+        verdict(differences, checks),
+        is_regression=any(gate.kind in AGAINST_A_BASELINE and gate.outcome == "failed" for gate in checks),
         gates=gates if settings.is_gated else [],
         breakdowns=breakdowns,
     )
-    if settings.fail_on_regression:
-        for metric in (metric for metric in metrics if comparison.better[metric] == "neither"):
-            logger.warning("Neither more nor less %s is better, so it cannot regress.", metric)
     if settings.junit:
         result.write_junit(settings.junit, "dialogentail compare")
     if settings.report:
@@ -175,21 +168,22 @@ def _compare(settings: CompareSettings) -> CompareResult:
 
 
 def _checks(
-    settings: CompareSettings, systems: Systems, comparison: Differences, breakdowns: Breakdowns
+    settings: CompareSettings, systems: Systems, differences: Differences, breakdowns: Breakdowns
 ) -> Iterator[Gate]:
     """Every gate that could be asked for, since the verdict tells of a failed one either way. Baselines have none."""
     for name in systems.baselines:
-        counts = breakdowns.by_system[name]
-        yield from regression_gates(comparison, breakdowns, name)
-        yield coverage_gate(systems, name, counts.never_replied)
-        yield from settings.reply_gates(counts, name, breakdowns.judges)
+        rivals = Rivals(systems, breakdowns, name)
+        yield rivals.rise_gate(settings.seed)
+        yield from rivals.regression_gates(differences)
+        yield rivals.coverage_gate()
+        yield from settings.reply_gates(breakdowns.by_system[name], name, breakdowns)
 
 
 def _require_scores(systems: Systems, checks: Sequence[Gate], settings: CompareSettings) -> None:
     """A system with no score is a mistake in the input, unless it has no rows or fails a gate for its silence."""
     silent = {gate.system for gate in checks if gate.kind == "empty" and not gate.passed and settings.is_gated}
     for metric in systems.table.specs:
-        for name, rows in systems.rows.items():
-            if rows and name not in silent and not systems.scores(name, metric):
+        for name, conversations in systems.conversations.items():
+            if conversations and name not in silent and not systems.scored(name, metric):
                 remedy = "Check that its replies are not empty and have what the metric needs, such as references"
                 raise InputError(f"no row of {name!r} has a {metric} score", remedy=remedy)

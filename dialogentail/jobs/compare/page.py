@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from dialogentail.io.files import StrPath
-from dialogentail.jobs.compare.results import Comparison
+from dialogentail.jobs.compare.results import Differences
 from dialogentail.jobs.compare.systems import Systems
 from dialogentail.jobs.compare.wording import drop_tables, score_tables
 from dialogentail.report.breakdowns import count_tables
@@ -17,14 +17,14 @@ from dialogentail.report.style import BLUE, GREY, VERMILION, plain_label
 from dialogentail.report.wording import listed
 
 if TYPE_CHECKING:
-    from dialogentail.jobs.compare import CompareResult
+    from dialogentail.jobs.compare import Comparison
 
 _COLOURS = {"better": BLUE, "worse": VERMILION}
 
 
-def write_page(path: StrPath, result: "CompareResult") -> None:
-    systems, comparison = result.systems, result.comparison
-    names = list(systems.rows)
+def write_page(path: StrPath, result: "Comparison") -> None:
+    systems, comparison = result.sides, result.differences
+    names = list(systems.conversations)
     Page(f"Comparing {listed(names) if len(names) < 5 else f'{len(names)} systems'}", systems.table).write(
         path,
         verdict=result.verdict,
@@ -39,7 +39,7 @@ def write_page(path: StrPath, result: "CompareResult") -> None:
     )
 
 
-def figures(systems: Systems, comparison: Comparison, metrics: Iterable[str]) -> Iterator[tuple[str, Figure]]:
+def figures(systems: Systems, comparison: Differences, metrics: Iterable[str]) -> Iterator[tuple[str, Figure]]:
     """Two captioned plots for each metric: the differences from the baselines, then the spread of the scores."""
     for metric in metrics:
         pairs = [pair for pair in comparison.against_baselines if pair.metric == metric]
@@ -52,4 +52,6 @@ def figures(systems: Systems, comparison: Comparison, metrics: Iterable[str]) ->
         colours = "" if comparison.better[metric] == "neither" else ": blue is better, orange worse, grey unclear"
         caption = f"Against {baselines}, with 95% intervals{colours}"
         yield caption, forest_plot(layout, [(pair.difference, pair.interval) for pair in pairs])
-        yield distribution_figure(metric, {name: np.asarray(systems.scores(name, metric)) for name in systems.rows})
+        yield distribution_figure(
+            metric, {name: np.asarray(systems.scores(name, metric)) for name in systems.conversations}
+        )

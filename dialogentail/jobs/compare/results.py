@@ -1,18 +1,16 @@
 """The numbers of a comparison, and the replies where a candidate fell furthest behind."""
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Literal
 
 import numpy as np
 
-from dialogentail.io.score_cells import Record
 from dialogentail.jobs.compare.systems import Systems
-from dialogentail.logs.unanswered import turn_number
 from dialogentail.metrics import MetricSpec
-from dialogentail.scores.breakdowns import findings
-from dialogentail.scores.table import last_turn, row_history
+from dialogentail.scores.conversations import ScoredReply
 from dialogentail.stats.bootstrap import Interval, Mean, mean_with_interval
 from dialogentail.stats.paired import Sample, conversation_gaps, difference, holm, tie_margin
 
@@ -71,7 +69,7 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Differences:
     """`baselines` maps each system to the one that it must not fall behind; `better` gives each metric's direction.
 
     A system with no score on a metric has no mean and no pairs there. Gaps up to `tie_margins` count as none.
@@ -100,7 +98,7 @@ class Comparison:
         )
 
 
-def measure(systems: Systems, *, min_drops: Mapping[str, float], worst: int, resamples: int, seed: int) -> Comparison:
+def measure(systems: Systems, *, min_drops: Mapping[str, float], worst: int, resamples: int, seed: int) -> Differences:
     """Test every pair of systems on every metric. Holm's correction covers all of those tests together."""
     specs = systems.table.specs
     columns = [_Column(systems, spec) for spec in specs.values()]
@@ -110,7 +108,7 @@ def measure(systems: Systems, *, min_drops: Mapping[str, float], worst: int, res
     judged = [pair if pair.p is None else _judged(pair, specs[pair.metric], next(corrected)) for pair in pairs]
     better = {metric: spec.better for metric, spec in specs.items()}
     ties = {column.spec.name: column.tie for column in columns}
-    return Comparison(systems.baselines, means, judged, systems.table.signatures, better, ties, min_drops)
+    return Differences(systems.baselines, means, judged, systems.table.signatures, better, ties, min_drops)
 
 
 class _Column:
@@ -118,15 +116,17 @@ class _Column:
 
     def __init__(self, systems: Systems, spec: MetricSpec) -> None:
         self.spec, self._systems = spec, systems
-        scored = [row for row in systems.table if row[spec.name] is not None]
-        self.tie = tie_margin([row[spec.name] for row in scored])
-        numbers = {name: number for number, name in enumerate(sorted({row["conversation_id"] for row in scored}))}
-        self._rows: dict[tuple[str, int], list[Record]] = {}
+        scored = {name: systems.scored(name, spec.name) for name in systems.conversations}
+        self.tie = tie_margin([reply.scores[spec.name] for replies in scored.values() for reply in replies])
+        ids = sorted({reply.example.conversation_id for replies in scored.values() for reply in replies})
+        numbers = {name: number for number, name in enumerate(ids)}
+        self._replies: dict[tuple[str, int], list[ScoredReply]] = {}
         self._conversations: dict[str, list[int]] = {}
-        for row in scored:
-            number = numbers[row["conversation_id"]]
-            self._rows.setdefault((row["system"], number), []).append(row)
-            self._conversations.setdefault(row["system"], []).append(number)
+        for name, replies in scored.items():
+            for reply in replies:
+                number = numbers[reply.example.conversation_id]
+                self._replies.setdefault((name, number), []).append(reply)
+                self._conversations.setdefault(name, []).append(number)
         self.samples = {
             name: Sample.of(systems.scores(name, spec.name), conversations)
             for name, conversations in self._conversations.items()
@@ -160,21 +160,22 @@ class _Column:
             ties=len(shared) - wins - losses,
             losses=losses,
             worst=[
-                self._largest_drop(self._rows[baseline, number], self._rows[candidate, number])
+                self._largest_drop(self._replies[baseline, number], self._replies[candidate, number])
                 for number in shared[np.argsort(gains, kind="stable")[:shown]]
             ],
             p=tested.p,
         )
 
-    def _largest_drop(self, before: Sequence[Record], after: Sequence[Record]) -> Drop:
+    def _largest_drop(self, before: Sequence[ScoredReply], after: Sequence[ScoredReply]) -> Drop:
         """In one conversation, the reply that lost most against the baseline's at the nearest turn."""
-        metric = self.spec.name
-        turns = np.array([_turn(row) for row in before])
-        matched = [(before[np.abs(turns - _turn(row)).argmin()], row) for row in after]
-        old, new = min(matched, key=lambda rows: self.spec.sign * (rows[1][metric] - rows[0][metric]))
-        reason, quote = next(((f.reason, f.quote) for f in findings(new, self._systems.table.judges)), (None, None))
-        replies = (_response(old), old[metric], _response(new), new[metric])
-        return Drop(new["conversation_id"], last_turn(new), *replies, reason, quote)
+        metric, before = self.spec.name, sorted(before, key=_turn)
+        turns = list(map(_turn, before))
+        midpoints = [(earlier + later) / 2 for earlier, later in pairwise(turns)]
+        matched = [(before[bisect_left(midpoints, _turn(reply))], reply) for reply in after]
+        old, new = min(matched, key=lambda both: self.spec.sign * (both[1].scores[metric] - both[0].scores[metric]))
+        reason, quote = next(((finding.reason, finding.quote) for finding in new.findings), (None, None))
+        replies = (old.example.response, old.scores[metric], new.example.response, new.scores[metric])
+        return Drop(new.example.conversation_id, new.last_turn, *replies, reason, quote)
 
 
 def _judged(pair: Pair, spec: MetricSpec, p_holm: float) -> Pair:
@@ -185,9 +186,5 @@ def _judged(pair: Pair, spec: MetricSpec, p_holm: float) -> Pair:
     return replace(pair, p_holm=p_holm, outcome="better" if spec.sign * pair.difference > 0 else "worse")
 
 
-def _turn(row: Record) -> int:
-    return turn_number(row.get("turn")) or len(row_history(row))
-
-
-def _response(row: Record) -> str:
-    return "" if row.get("response") is None else str(row["response"])
+def _turn(reply: ScoredReply) -> int:
+    return reply.turn or len(reply.example.history)

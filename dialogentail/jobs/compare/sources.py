@@ -1,110 +1,168 @@
-"""A score table for each source of a comparison: read if it holds scores, or else scored as those that do were."""
+"""A score table for each source of a comparison, all scored alike: logs are scored, and so are outdated scores."""
 
 import logging
+import shutil
+import sys
+import tempfile
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from dialogentail.datasets.sources import options_by_source, stream_source
+from dialogentail.dialogue import Example
 from dialogentail.errors import InputError, located
 from dialogentail.io.files import display_name
-from dialogentail.io.score_cells import FORMAT_COLUMN, SIGNATURE_SUFFIX, without_version
+from dialogentail.jobs.compare.stored import StoredScores, holds_scores
 from dialogentail.jobs.gates import GateSettings
-from dialogentail.logs.fields import Tally
 from dialogentail.logs.in_memory import InMemory, Input
-from dialogentail.logs.reading import ReadOptions
-from dialogentail.logs.values import as_name
-from dialogentail.metrics import METRICS, MetricSpec, choose_metrics, column_spec
-from dialogentail.scores.files.reading import first_record
-from dialogentail.scores.table import ScoreTable
+from dialogentail.logs.values import Notation
+from dialogentail.metrics import BESIDE_COHERENCE, METRICS, Fact, MetricSpec, choose_metrics, column_spec
+from dialogentail.report.wording import listed
+from dialogentail.scores.conversations import Verdicts, in_conversations
+from dialogentail.scores.files.reading import as_score
+from dialogentail.scores.scorer import without_facts
+from dialogentail.scores.signatures import meaning, revision_in
+from dialogentail.scores.table import ScoreTable, judges_among
 
 logger = logging.getLogger(__name__)
 
+_FACTS_IN_WORDS = {"sources": "sources", "generation": "how replies ended", "system_prompt": "system prompts"}
 
-def load_tables(given: Sequence[Input], names: Sequence[str], settings: GateSettings) -> dict[str, ScoreTable]:
-    """The tables have the same metrics, scored alike: by default, those that all stored scores have."""
+
+class Tables(NamedTuple):
+    by_source: dict[str, ScoreTable]
+    know_endings: bool  # whether all of them tell how their conversations ended
+
+
+def load_tables(given: Sequence[Input], names: Sequence[str], settings: GateSettings) -> Tables:
+    """The tables have the same metrics: by default, those that all stored scores have."""
     sources = names or list(map(str, given))
-    origins = dict(zip(sources, given, strict=True))
     if repeated := [source for source, count in Counter(sources).items() if count > 1]:
         raise InputError("is named twice", remedy="Name each file once", path=repeated[0])
-    columns = [metric if isinstance(metric, str) else metric.name for metric in settings.metrics]
-    stored = {s: ScoreTable.read(origins[s]) for s in sources if _holds_scores(origins[s], columns, settings.reading)}
-    if len(stored) == len(sources):  # beside a log, the reading flags are that log's
-        stored = {source: _as_told(table, settings.reading, source) for source, table in stored.items()}
-    named = settings.metrics or (_shared_metrics(stored) if stored else ())
-    specs = choose_metrics(named, settings.options, find=column_spec)
-    tables = {source: table.select(specs, source) for source, table in stored.items()}
-    signatures = {display_name(source): table.signatures for source, table in tables.items()}
-    _check_signatures(signatures, specs)
-
-    unscored = [source for source in sources if source not in stored]
-    signed = {metric for each in signatures.values() for metric in each}
-    if unscored and (theirs := [spec.name for spec in specs if spec.name in signed and not spec.builder]):
+    stored, logs = _read(dict(zip(sources, given, strict=True)), settings)
+    lacking = list(dict.fromkeys(fact for scores in stored.values() for fact in scores.facts_not_stored))
+    specs = _choose(stored, logs, lacking, settings)
+    for scores in stored.values():
+        scores.require(specs)
+    if logs and (
+        theirs := [
+            s.name for s in specs if not s.builder and any(s.name in each.signatures for each in stored.values())
+        ]
+    ):
         cause = f"cannot be scored for {theirs[0]}, which the stored scores have but is not one of our metrics"
         remedy = "Give the function in --metrics, as module:function, or name only other metrics there"
-        raise InputError(cause, remedy=remedy, path=display_name(unscored[0]))
+        raise InputError(cause, remedy=remedy, path=display_name(next(iter(logs))))
 
-    # Even with nothing to score, a model or function that the user names must be the one that gave the stored scores.
-    ours = [
-        spec for spec in specs if spec.builder and (unscored or not spec.cached or spec.is_implied_by(settings.options))
-    ]
-    scorer = settings.scorer(ours)
-    _check_signatures(signatures | {"this run": scorer.signatures}, ours)
-    readings = options_by_source([origins[source] for source in unscored], settings.reading)
-    streams = {source: stream_source(origins[source], readings[origins[source]]) for source in unscored}
-    waiting = {source: ScoreTable.of(scorer.score(examples), scorer) for source, examples in streams.items()}
-    settings.require_a_judge(shared_judges([*tables.values(), *waiting.values()]))
-    tables |= {source: table.select(specs, source) for source, table in waiting.items()}
+    scorer = settings.scorer(
+        spec for spec in specs if spec.builder and (logs or _must_run(spec, stored, lacking, settings))
+    )
+    outdated = {source: scores.outdated(scorer, lacking) for source, scores in stored.items()}
+    signatures = {s: stored[s].signatures | {m: scorer.signatures[m] for m in outdated[s]} for s in stored}
+    _check_signatures(signatures, specs)
+    _check_signatures(signatures | {"this run": scorer.signatures}, list(scorer.specs.values()))
+    _tell_of_facts_left_out(lacking, stored, logs)
 
-    for spec in specs:
-        if spec.name not in tables[sources[0]].signatures:
-            logger.info("%s has no signature, so nothing shows that every system was scored alike.", spec.name)
-    return {source: tables[source] for source in sources}
+    columns = [[*scores.columns, *scorer.columns * bool(outdated[source])] for source, scores in stored.items()]
+    columns += [scorer.columns] * bool(logs)
+    shared = [column for column in columns[0] if all(column in each for each in columns)]
+    metrics = [spec.name for spec in specs]
+    verdicts = Verdicts(specs, judges_among(metrics, shared), settings.ignore_reasons)
+    settings.require_a_judge([spec for spec in specs if spec.name in verdicts.judges])
 
-
-def shared_judges(tables: Sequence[ScoreTable]) -> list[str]:
-    return [judge for judge in tables[0].judges if all(judge in table.judges for table in tables)]
-
-
-def _holds_scores(source: Input, metrics: Sequence[str], options: ReadOptions) -> bool:
-    if isinstance(source, InMemory):
-        if source.signatures:
-            return True
-    elif source == "-" or Path(source).expanduser().is_fifo():
-        return True  # a pipe can be read only once, so it cannot be looked at first
-    elif not Path(source).expanduser().is_file():
-        return False
-    record = first_record(source)
-    if FORMAT_COLUMN in record or any(f"{metric}{SIGNATURE_SUFFIX}" in record for metric in METRICS):
-        return True
-    if record.keys().isdisjoint(metrics or METRICS):
-        return False
-    try:
-        next(stream_source(source, options, Tally()), None)
-    except InputError:
-        return True  # a column of scores, and no text to score
-    return False
+    tables = {}
+    for source in sources:
+        with located(display_name(source)):
+            if source in logs:
+                examples = [without_facts(example, lacking) for example in logs[source]]
+                replies = [verdicts(*_with_own_columns(*scored, specs)) for scored in scorer.score(examples)]
+                _require_rows_and_columns(logs[source], specs)
+            else:
+                again = settings.scorer(scorer.specs[metric] for metric in outdated[source])
+                replies = stored[source].replies(verdicts, again, lacking)
+        own = signatures.get(source, scorer.signatures)
+        signed = {metric: own[metric] for metric in metrics if metric in own}
+        tables[source] = ScoreTable(list(in_conversations(replies)), specs, signed, [*metrics, *shared]).load()
+    for metric in metrics:
+        if metric not in tables[sources[0]].signatures:
+            logger.info("%s has no signature, so nothing shows that every system was scored alike.", metric)
+    return Tables(tables, know_endings=not lacking)
 
 
-def _as_told(table: ScoreTable, reading: ReadOptions, source: str) -> ScoreTable:
-    """Of the reading flags, stored scores heed only the choice of the columns that say whose row is whose."""
-    unset = ReadOptions(columns=reading.columns, skip_bad_rows=reading.skip_bad_rows)  # a bad row here is an error
-    flags = [f"--{name}" for name, value in vars(reading).items() if value and value != getattr(unset, name)]
-    flags += [f"--columns {field}=" for field in reading.columns if field not in ("id", "system", "conversation_id")]
-    if flags:
-        raise InputError(f"every source holds scores, so {flags[0]} cannot apply", remedy="Leave it out")
-    for column in filter(None, reading.columns.values()):
-        if not any(column in row for row in table):
-            raise InputError(f"has no column {column!r}", remedy="Check --columns", path=display_name(source))
-    with located(display_name(source)):
-        rows = [row | {f: as_name(row.get(name), f) or None for f, name in reading.columns.items()} for row in table]
-    return ScoreTable(rows, table.specs.values(), table.signatures, table.score_columns).load()
+def _read(
+    origins: Mapping[str, Input], settings: GateSettings
+) -> tuple[dict[str, StoredScores], dict[str, list[Example]]]:
+    named = [metric if isinstance(metric, str) else metric.name for metric in settings.metrics]
+    with _pipes_as_files(origins) as origins:
+        with_scores = [source for source, origin in origins.items() if holds_scores(origin, named, settings.reading)]
+        logs = {source: origin for source, origin in origins.items() if source not in with_scores}
+        told = None if logs else settings.reading  # beside a log, the reading flags are that log's
+        readings = options_by_source(list(logs.values()), settings.reading)
+        return (
+            {source: StoredScores.read(origins[source], source, told) for source in with_scores},
+            {source: list(stream_source(origin, readings[origin])) for source, origin in logs.items()},
+        )
 
 
-def _shared_metrics(tables: Mapping[str, ScoreTable]) -> list[str]:
+@contextmanager
+def _pipes_as_files(origins: Mapping[str, Input]) -> Iterator[dict[str, Input]]:
+    """A pipe can be read only once, and it takes a first look to tell scores from a log."""
+    with tempfile.TemporaryDirectory() as folder:
+        copies: dict[str, Input] = {}
+        for source, origin in origins.items():
+            if not isinstance(origin, InMemory) and (origin == "-" or Path(str(origin)).is_fifo()):
+                copy = copies[source] = Path(folder, str(len(copies)), Path(display_name(str(origin))).name)
+                copy.parent.mkdir()
+                pipe = nullcontext(sys.stdin.buffer) if origin == "-" else Path(str(origin)).open("rb")  # noqa: SIM115
+                with pipe as stream, copy.open("wb") as file:
+                    shutil.copyfileobj(stream, file)
+        try:
+            yield {**origins, **copies}
+        except InputError as error:
+            error.path = next(
+                (display_name(s) for s, copy in copies.items() if str(copy) == str(error.path)), error.path
+            )
+            raise
+
+
+def _choose(
+    stored: Mapping[str, StoredScores],
+    logs: Mapping[str, Sequence[Example]],
+    lacking: Sequence[Fact],
+    settings: GateSettings,
+) -> list[MetricSpec]:
+    named = settings.metrics or (_shared_metrics(stored) if stored else ())
+    specs = choose_metrics(named, settings.options, find=column_spec, beside_coherence=not named)
+    if not (settings.metrics and "sources" not in lacking) and len(specs) > 1:
+        have_sources = [
+            *(
+                has
+                for scores in stored.values()
+                for has in _by_system((r.get("system"), r.get("sources")) for r in scores.rows)
+            ),
+            *(has for examples in logs.values() for has in _by_system((e.system, e.sources) for e in examples)),
+        ]
+        if "sources" in lacking or not all(have_sources):
+            if any(have_sources) and any(spec.name == BESIDE_COHERENCE for spec in specs):
+                logger.warning("%s is left out on both sides, since not every system has sources.", BESIDE_COHERENCE)
+            specs = [spec for spec in specs if spec.needs != "sources"]
+    settings.require_a_direction(specs)
+    return specs
+
+
+def _by_system(sources: Iterable[tuple[object, object]]) -> Iterable[bool]:
+    """For each system, whether any of its replies has sources."""
+    has: dict[object, bool] = {}
+    for system, own in sources:
+        has[system] = has.get(system, False) or bool(own)
+    return has.values()
+
+
+def _shared_metrics(stored: Mapping[str, StoredScores]) -> list[str]:
     found = {
-        source: list(table.signatures or dict.fromkeys(column for row in table for column in row if column in METRICS))
-        for source, table in tables.items()
+        source: list(each.signatures or filter(METRICS.__contains__, each.columns)) for source, each in stored.items()
     }
     first, *others = found.values()
     if shared := [metric for metric in first if all(metric in other for other in others)]:
@@ -113,12 +171,61 @@ def _shared_metrics(tables: Mapping[str, ScoreTable]) -> list[str]:
     raise InputError(f"no metric is in every file ({holdings})", remedy="Score them with the same --metrics")
 
 
+def _must_run(
+    spec: MetricSpec, stored: Mapping[str, StoredScores], lacking: Sequence[Fact], settings: GateSettings
+) -> bool:
+    """Stored scores that agree are compared as they stand, unless a model or function is named to check them by."""
+    if not spec.cached or spec.is_implied_by(settings.options):
+        return True
+    signatures = [scores.signatures.get(spec.name, "") for scores in stored.values()]
+    are_of_two_ages = len(set(map(revision_in, signatures))) > 1 or len({each.format for each in stored.values()}) > 1
+    saw_more = any(scores.holds(fact) for scores in stored.values() for fact in spec.reads if fact in lacking)
+    return all(signatures) and are_of_two_ages and (saw_more or len(set(map(meaning, signatures))) > 1)
+
+
+def _tell_of_facts_left_out(
+    lacking: Sequence[Fact], stored: Mapping[str, StoredScores], logs: Mapping[str, Sequence[Example]]
+) -> None:
+    held = [
+        _FACTS_IN_WORDS[fact]
+        for fact in lacking
+        if any(scores.holds(fact) for scores in stored.values())
+        or any(without_facts(example, [fact]) is not example for examples in logs.values() for example in examples)
+    ]
+    if held:
+        logger.warning(
+            "The stored scores do not keep %s, so the metrics and reasons that need those are left out on both sides. "
+            "To have them, score the baseline's log again.",
+            listed(held),
+        )
+
+
+def _with_own_columns(
+    example: Example, scores: Mapping[str, Any], specs: Sequence[MetricSpec]
+) -> tuple[Example, Mapping[str, Any]]:
+    """Any column of numbers in a log can be a metric, and so can its ratings."""
+    if not (own := [spec.name for spec in specs if not spec.builder]):
+        return example, scores
+    cells = {**example.extra, "rating": example.rating}
+    numbers = {column: as_score(cells.get(column), column, Notation()) for column in own}
+    return replace(example, extra={k: v for k, v in example.extra.items() if k not in own}), {**scores, **numbers}
+
+
+def _require_rows_and_columns(examples: Sequence[Example], specs: Sequence[MetricSpec]) -> None:
+    if not examples:
+        raise InputError("has no rows", remedy="Check the file")
+    for column in (spec.name for spec in specs if not spec.builder):
+        if not any(example.ratings if column == "rating" else column in example.extra for example in examples):
+            raise InputError(f"has no {column} column", remedy="Choose from its columns, or score it again")
+
+
 def _check_signatures(by_source: Mapping[str, Mapping[str, str]], specs: Sequence[MetricSpec]) -> None:
     for spec in specs:
-        found = {without_version(each.get(spec.name, "none")): source for source, each in by_source.items()}
+        found = {meaning(each.get(spec.name, "none")): display_name(source) for source, each in by_source.items()}
         if len(found) > 1:
             listing = "; ".join(f"{source} has {signature}" for signature, source in found.items())
-            raise InputError(
-                f"the signatures of {spec.name} differ, so its scores cannot be compared: {listing}",
-                remedy="Give compare the baseline's scores, the flags that made them, and the new logs unscored",
-            )
+            remedy = "Give compare the baseline's scores, the flags that made them, and the new logs unscored"
+            if "this run" in by_source and max(map(revision_in, found)) > revision_in(by_source["this run"][spec.name]):
+                remedy = f"{remedy}. If a later release scored them, upgrade dialogentail"
+            cause = f"the signatures of {spec.name} differ, so its scores cannot be compared: {listing}"
+            raise InputError(cause, remedy=remedy)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from dialogentail.jobs.compare.results import Comparison, Pair
-from dialogentail.jobs.gates import Gate
+from dialogentail.jobs.compare.results import Differences, Pair
+from dialogentail.jobs.gates import AGAINST_A_BASELINE, Gate
 from dialogentail.report.tables import Table
 from dialogentail.report.wording import excerpt, format_count, format_p, format_score, listed_briefly, shorten
 from dialogentail.scores.breakdowns import quote_spans
@@ -14,17 +14,19 @@ FEW_SYSTEMS = 4
 """Past this many, a terminal does not show every pair."""
 
 
-def verdict(comparison: Comparison, checks: Sequence[Gate]) -> str:
-    """What the first metric says, any regression that this leaves unsaid, and what the means cannot show."""
+def verdict(comparison: Differences, checks: Sequence[Gate]) -> str:
+    """What broke more often, what the first metric says, any other regression, and what the means cannot show."""
     sentences = [_of_scores(comparison)] if comparison.pairs else []
-    faults = [gate.message for gate in checks if gate.kind != "regression" and not gate.passed]
+    rises = [gate.message for gate in checks if gate.kind == "rise" and gate.outcome == "failed"]
+    sentences = [*rises[: FEW_SYSTEMS - 1], *sentences]
+    faults = [gate.message for gate in checks if gate.kind not in AGAINST_A_BASELINE and not gate.passed]
     if faults:
         rest = [f"{len(faults) - 3:,} more such checks fail"] if len(faults) > 4 else faults[3:]
         sentences.append(f"Note that {'; '.join([*faults[:3], *rest])}")
     return " ".join(f"{sentence}." for sentence in sentences) or "Fewer than two systems have scores."
 
 
-def _of_scores(comparison: Comparison) -> str:
+def _of_scores(comparison: Differences) -> str:
     metric = comparison.pairs[0].metric
     pairs = [pair for pair in comparison.pairs if pair.metric == metric]
     sentence = _of_two(pairs[0], comparison.tie_margins[metric]) if len(pairs) == 1 else _of_many(comparison, pairs)
@@ -56,7 +58,7 @@ def _of_two(pair: Pair, tie: float) -> str:
     return f"{claim} on {pair.metric}: {signed(pair.difference)} ({evidence}), {basis}"
 
 
-def _of_many(comparison: Comparison, pairs: list[Pair]) -> str:
+def _of_many(comparison: Differences, pairs: list[Pair]) -> str:
     metric = pairs[0].metric
     means = [system for system in comparison.systems if system.metric == metric]
     pick = min if comparison.better[metric] == "lower" else max
@@ -80,14 +82,14 @@ def _of_many(comparison: Comparison, pairs: list[Pair]) -> str:
     return f"{best.system} has the {top} mean {metric} ({format_score(best.mean)}), and is {standing}{unpaired}"
 
 
-def score_tables(comparison: Comparison, *, every_pair: bool = True) -> list[Table]:
+def score_tables(comparison: Differences, *, every_pair: bool = True) -> list[Table]:
     """The systems and their differences on each metric."""
     metrics = dict.fromkeys(mean.metric for mean in comparison.systems)
     tables = [table for m in metrics for table in (_systems(comparison, m), _differences(comparison, m, every_pair))]
     return [table for table in tables if table.rows]
 
 
-def drop_tables(comparison: Comparison, *, text_width: int, most: int | None = None) -> list[Table]:
+def drop_tables(comparison: Differences, *, text_width: int, most: int | None = None) -> list[Table]:
     """Where each system fell furthest behind its baseline; with `most`, only those that most clearly did."""
     first = next(iter(comparison.better))
     pairs = [p for p in comparison.against_baselines if p.worst and (p.metric == first or p.outcome == "worse")]
@@ -96,7 +98,7 @@ def drop_tables(comparison: Comparison, *, text_width: int, most: int | None = N
     return [_drops(pair, comparison.tie_margins[pair.metric], text_width) for pair in pairs]
 
 
-def _systems(comparison: Comparison, metric: str) -> Table:
+def _systems(comparison: Differences, metric: str) -> Table:
     means, tie = [mean for mean in comparison.systems if mean.metric == metric], comparison.tie_margins[metric]
     rows = [[m.system, format_score(m.mean, tie), _interval(m.interval, tie), m.scored, m.conversations] for m in means]
     nulls = listed_briefly([f"{mean.null:,} of {mean.system}" for mean in means if mean.null])
@@ -104,7 +106,7 @@ def _systems(comparison: Comparison, metric: str) -> Table:
     return Table(f"Mean {metric}", ["system", "mean", "95% interval", "replies", "conversations"], rows, note)
 
 
-def _differences(comparison: Comparison, metric: str, every_pair: bool) -> Table:
+def _differences(comparison: Differences, metric: str, every_pair: bool) -> Table:
     pairs = [p for p in (comparison.pairs if every_pair else comparison.against_baselines) if p.metric == metric]
     tie = comparison.tie_margins[metric]
     rows = [

@@ -19,13 +19,13 @@ from dialogentail.jobs.score.printing import means_table
 from dialogentail.jobs.settings import as_log
 from dialogentail.logs.in_memory import InMemory, Input
 from dialogentail.logs.parallel import read_parallel
-from dialogentail.metrics import MetricSpec, choose_metrics
+from dialogentail.metrics import BESIDE_COHERENCE, MetricSpec, choose_metrics
 from dialogentail.report.breakdowns import count_tables, worst_replies
 from dialogentail.report.tables import Table, signature_lines
 from dialogentail.report.wording import UNNAMED, format_count, format_score
 from dialogentail.scores.breakdowns import Breakdowns, ReplyCounts
 from dialogentail.scores.scorer import Scorer, Workers
-from dialogentail.scores.summary import Summary, Tally
+from dialogentail.scores.summary import Tally
 from dialogentail.scores.table import ScoreTable
 
 if TYPE_CHECKING:
@@ -74,21 +74,18 @@ class ScoreResult(GatedResult):
     settings: ScoreSettings
 
     def to_dict(self) -> dict[str, Any]:
-        # Programs expect one entry for each gate that they asked for, so one that came unasked shows only if it failed.
-        asked = self.settings.max_empty is not None
-        gates = [gate.to_dict() for gate in self.gates if asked or gate.kind != "empty" or not gate.passed]
         return {
             "format_version": FORMAT_VERSION,
             **self.table.summary.to_dict(),
             "breakdowns": self.breakdowns.to_dict(),
-            "gates": gates,
+            "gates": [gate.to_dict() for gate in self.gates],
             "passed": self.passed,
             "signatures": self.table.signatures,
         }
 
-    def sections(self, *, means_only: bool = False) -> list[Table]:
+    def sections(self, *, means_only: bool = False) -> list[str | Table]:
         broke = [] if means_only else [*count_tables(self.breakdowns), *worst_replies(self.breakdowns)]
-        return [means_table(self.table.summary), *broke, signature_lines(self.table.signatures)]
+        return [means_table(self.table.summary), *broke, signature_lines(self.table.signatures), *self.gate_sections()]
 
 
 def score_batch(rows: Rows | None = None, *more: StrPath, **keywords: Unpack[ScoreKeywords]) -> "pd.DataFrame":
@@ -121,12 +118,16 @@ def score_log(
     files = _files(settings)
     settings.require_a_gate(junit=settings.junit, by_system=settings.by_system)
     settings.guard(settings.report, settings.junit, scores=settings.output, inputs=files)
-    scorer = settings.scorer(choose_metrics([*settings.metrics, *settings.fail_under], settings.options))
+    named = [*settings.metrics, *settings.fail_under]
+    scorer = settings.scorer(choose_metrics(named, settings.options, beside_coherence=not settings.metrics))
     for metric, minimum in settings.fail_under.items():
         check_minimum(scorer.specs[metric], minimum)
-    table = ScoreTable.of(scorer.score(_examples(settings), _workers(settings, scorer)), scorer)
+    table = ScoreTable.of(
+        scorer.score(_examples(settings), _workers(settings, scorer)), scorer, settings.ignore_reasons
+    )
+    table.optional = {BESIDE_COHERENCE}.intersection(scorer.specs).difference(named)
     table.history_turns = settings.history_turns
-    settings.require_a_judge(table.judges)
+    settings.require_a_judge([table.specs[judge] for judge in table.judges])
     breakdowns = Breakdowns(table, settings.worst)
 
     page = None
@@ -142,10 +143,10 @@ def score_log(
     elif take_rows:
         take_rows(table)
     else:
-        deque(table, maxlen=0)  # only the means are wanted
+        deque(table.conversations(), maxlen=0)  # only the means are wanted
     table.log_notices()
 
-    gates = list(_gates(settings, table.summary, breakdowns)) if settings.is_gated else []
+    gates = list(_gates(settings, table, breakdowns)) if settings.is_gated else []
     result = ScoreResult(table, settings, gates=gates, breakdowns=breakdowns)
     if settings.junit:
         result.write_junit(settings.junit, "dialogentail score")
@@ -163,7 +164,8 @@ def offer_shorter_histories(result: ScoreResult) -> None:
         )
 
 
-def _gates(settings: ScoreSettings, summary: Summary, breakdowns: Breakdowns) -> Iterator[Gate]:
+def _gates(settings: ScoreSettings, table: ScoreTable, breakdowns: Breakdowns) -> Iterator[Gate]:
+    summary = table.summary
     groups: list[tuple[str | None, Mapping[str, Tally], ReplyCounts]] = [(None, summary.overall, breakdowns.overall)]
     if settings.by_system and any(breakdowns.by_system):
         groups = [(s or UNNAMED, summary.by_system.get(s, {}), counts) for s, counts in breakdowns.by_system.items()]
@@ -171,23 +173,25 @@ def _gates(settings: ScoreSettings, summary: Summary, breakdowns: Breakdowns) ->
         logger.warning("No row names its system, so all are gated as one. Name the column with --columns system=NAME.")
     for system, tallies, counts in groups:
         for metric, minimum in settings.fail_under.items():
-            gate = _minimum_gate(metric, minimum, tallies.get(metric, Tally()), system)
-            yield gate.unless_unscored(metric, counts, system)
-        yield from settings.reply_gates(counts, system, breakdowns.judges)
+            yield _minimum_gate(table.specs[metric], minimum, tallies.get(metric, Tally()), system)
+        yield from settings.reply_gates(counts, system, breakdowns)
 
 
-def _minimum_gate(metric: str, minimum: float, tally: Tally, system: str | None) -> Gate:
-    whose = "" if system is None else f" for {system!r}"
-    if (mean := tally.mean) is None:
-        passed, message = False, f"no row{whose} has a {metric} score to hold against {minimum:g}"
-    else:
-        passed = mean >= minimum
-        # Rounding must not make a failure read as "0.6 is under 0.6".
-        shown = format_score(mean) if abs(mean - minimum) > 0.001 else repr(mean)
-        message = f"the mean {metric} of {shown}{whose} is {'at least' if passed else 'under'} {minimum:g}"
-        if tally.null:
-            message += f" ({tally.null:,} of {format_count(tally.null + tally.scored, 'row')} had no score)"
-    return Gate("minimum", outcome(passed), message, mean, minimum, system, metric)
+def _minimum_gate(spec: MetricSpec, minimum: float, tally: Tally, system: str | None) -> Gate:
+    metric, whose = spec.name, "" if system is None else f" for {system!r}"
+    total, count = tally.total - tally.excused_total, tally.scored - tally.excused
+    if not count:
+        message = f"no row{whose} has a {metric} score to hold against {minimum:g}"
+        return Gate("minimum", "failed", message, None, minimum, system, metric)
+    mean = total / count
+    # Rounding must not make a failure read as "0.6 is under 0.6".
+    shown = format_score(mean) if abs(mean - minimum) > 0.001 else repr(mean)
+    message = f"the mean {metric} of {shown}{whose} is {'at least' if mean >= minimum else 'under'} {minimum:g}"
+    for left_out, had in ((tally.null, "no score"), (tally.excused, "a reason that is ignored")):
+        message += f" ({left_out:,} of {format_count(tally.null + tally.scored, 'row')} had {had})" * bool(left_out)
+    gate = Gate("minimum", outcome(mean >= minimum), message, mean, minimum, system, metric)
+    at_worst = (total + tally.unscored * tally.worst_score(spec)) / (count + tally.unscored)
+    return gate if at_worst >= minimum else gate.unless_passed_for_want_of(metric, tally, system)
 
 
 def check_minimum(spec: MetricSpec, minimum: float) -> None:

@@ -8,13 +8,13 @@ from zlib import crc32
 import numpy as np
 
 from dialogentail.io.files import StrPath
-from dialogentail.io.score_cells import Record
 from dialogentail.jobs.gates import GatedResult
 from dialogentail.report.breakdowns import count_tables
 from dialogentail.report.html import Page
 from dialogentail.report.plots import distribution_figure
 from dialogentail.report.tables import Table
 from dialogentail.report.wording import UNNAMED, format_interval, listed
+from dialogentail.scores.conversations import ScoredConversation
 from dialogentail.scores.summary import Summary
 from dialogentail.scores.table import ScoreTable
 from dialogentail.stats.bootstrap import Mean, mean_with_interval
@@ -30,6 +30,7 @@ class ScorePage:
         table.watch(self._add)
 
     def write(self, path: StrPath, result: GatedResult) -> None:
+        self._scores = {metric: self._scores[metric] for metric in self._summary.overall}
         self._page.write(
             path,
             verdict=next(iter(result.failures()), _means_in_words(self._summary)),
@@ -42,11 +43,12 @@ class ScorePage:
             ),
         )
 
-    def _add(self, row: Record) -> None:
-        system = row["system"] or UNNAMED
-        self._conversations[system].append(crc32(row["conversation_id"].encode()))
-        for metric, by_system in self._scores.items():
-            by_system[system].append(nan if row[metric] is None else row[metric])
+    def _add(self, conversation: ScoredConversation) -> None:
+        system = conversation.system or UNNAMED
+        for reply in conversation.replies:
+            self._conversations[system].append(crc32(conversation.id.encode()))
+            for metric, by_system in self._scores.items():
+                by_system[system].append(nan if reply.scores[metric] is None else reply.scores[metric])
 
     def _means(self) -> Table:
         rows: list[list[object]] = []

@@ -22,9 +22,10 @@ def print_rows(table: ScoreTable, out: TextIO) -> None:
     headers |= {f"{first}_conversation_mean": "conv. mean", f"{first}_conversation_worst_turn": "worst turn"}
     for metric in others:
         headers |= {metric: metric, f"{metric}_label": "label", f"{metric}_reason": "reason"}
-    stream = ({name: _cell(row.get(name)) for name in (*headers, "response")} for row in table)
+    stream = ({name: _cell(row.get(name)) for name in (*headers, "response")} for row in table.rows())
     while page := list(islice(stream, _ROWS_PER_HEADER)):
-        shown = [name for name in headers if name in table.specs or any(row[name] is not None for row in page)]
+        asked_for = table.specs.keys() - set(table.optional)
+        shown = [name for name in headers if name in asked_for or any(row[name] is not None for row in page)]
         cells = [[row[name] for name in (*shown, "response")] for row in page]
         print(format_table(cells, [*map(headers.__getitem__, shown), "response"]), end="\n\n", file=out)
 
@@ -34,13 +35,13 @@ def _cell(value: object) -> object:
 
 
 def print_json_lines(table: ScoreTable, out: TextIO) -> None:
-    ending = marks(table.signatures)
-    out.writelines(f"{to_json(row | ending)}\n" for row in table)
+    ending = marks(table.row_signatures)
+    out.writelines(f"{to_json(row | ending)}\n" for row in table.rows())
 
 
 def spool_json_rows(table: ScoreTable, spool: IO[str]) -> None:
     """The rows wait on disk for `print_json`, so that a bad row leaves no half of an object on stdout."""
-    spool.writelines(f"{',' if number else ''}\n{to_json(row)}" for number, row in enumerate(table))
+    spool.writelines(f"{',' if number else ''}\n{to_json(row)}" for number, row in enumerate(table.rows()))
     spool.seek(0)
 
 

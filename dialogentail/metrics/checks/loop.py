@@ -94,7 +94,7 @@ def _doubled_chunks(prose: str) -> int | None:
 
 def _growing_copies(text: str) -> int | None:
     """A stream that sends all it has so far, read as if it sent what is new: ``YourYour orderYour order is``."""
-    if not 0 < (first := text.find(text[:2], 1, 40)) or not text.startswith(text[:first], first):
+    if not (first := text.find(text[:2], 1, 40)) > 0 or not text.startswith(text[:first], first):
         return None
     copies = text.split(text[:first], 12)[1:-1]
     grown = [

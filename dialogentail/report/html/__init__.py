@@ -11,12 +11,12 @@ import jinja2
 from matplotlib.figure import Figure
 
 from dialogentail.io.files import StrPath, write_text
-from dialogentail.io.score_cells import Record
 from dialogentail.report.html.chats import CHATS_PER_REASON, RANDOM_CHATS, WORST_CHATS, Chat, ChatSample
 from dialogentail.report.style import render
 from dialogentail.report.tables import Table, holds_numbers
 from dialogentail.report.wording import format_cell, printable
-from dialogentail.scores.table import ScoreTable, row_example
+from dialogentail.scores.conversations import ScoredConversation
+from dialogentail.scores.table import ScoreTable
 from dialogentail.version import __version__
 
 logger = logging.getLogger(__name__)
@@ -29,8 +29,6 @@ class Page:
         self._title, self._table = title, table
         self._specs = list(table.specs.values())
         self._sample = ChatSample(self._specs)
-        # Stored scores can name a contradicted turn without giving a reason.
-        self._judges = [name for name in table.specs if name in (*table.judges, "consistency")]
         self._open_chat: Chat | None = None
         self._chat_count = 0
         table.watch(self._add)
@@ -78,13 +76,13 @@ class Page:
         write_text(path, page)
         logger.info("Wrote the report to %s", path)
 
-    def _add(self, row: Record) -> None:
-        example = row_example(row)
-        if self._open_chat is None or not self._open_chat.is_continued_by(example):
-            self._close_chat()
-            self._open_chat = Chat(example, self._chat_count)
-            self._chat_count += 1
-        self._open_chat.add(example, row, list(self._table.specs), self._judges)
+    def _add(self, conversation: ScoredConversation) -> None:
+        for reply in conversation.replies:
+            if self._open_chat is None or not self._open_chat.is_continued_by(reply.example):
+                self._close_chat()
+                self._open_chat = Chat(reply.example, self._chat_count)
+                self._chat_count += 1
+            self._open_chat.add(reply, list(self._table.specs))
 
     def _close_chat(self) -> None:
         if self._open_chat is not None:

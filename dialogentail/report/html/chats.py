@@ -4,7 +4,7 @@ import heapq
 import math
 import random
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -12,7 +12,8 @@ from typing import Any
 from dialogentail.dialogue import Example, Turn
 from dialogentail.metrics import MetricSpec
 from dialogentail.report.html.markdown import as_nodes
-from dialogentail.scores.breakdowns import Finding, findings, is_empty, quote_spans
+from dialogentail.scores.breakdowns import quote_spans
+from dialogentail.scores.conversations import Finding, ScoredReply
 
 TURNS_SHOWN = 40
 CHARACTERS_SHOWN = 1500
@@ -51,8 +52,9 @@ class Chat:
             and example.history[: len(latest.history)] == latest.history
         )
 
-    def add(self, example: Example, row: Mapping[str, Any], metrics: Sequence[str], judges: Sequence[str]) -> None:
-        found = findings(row, judges) or [_EMPTY] * is_empty(row, metrics)
+    def add(self, reply: ScoredReply, metrics: Sequence[str]) -> None:
+        example, row = reply.example, reply.scores
+        found = list(reply.findings) or [_EMPTY] * reply.is_empty
         index = None
         for place, finding in enumerate(found):
             if finding.contradicted and (claimed := number(row.get(f"{finding.judge}_turn_index"))) is not None:

@@ -3,33 +3,45 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from dialogentail.errors import InputError, located
 from dialogentail.io.files import StrPath, display_name
 from dialogentail.io.json_files import parse_json
 from dialogentail.io.score_cells import (
+    ENDS_IN_CALL,
     FORMAT,
     FORMAT_COLUMN,
     MODEL_LABELLED,
     MODEL_LABELLED_RATING,
     NEVER_REPLIED,
+    SHORTENED,
     SIGNATURE_SUFFIX,
     UNANSWERED_TURN,
     Record,
     from_spreadsheet,
     is_signature,
-    without_version,
 )
 from dialogentail.logs.in_memory import Input, open_source
 from dialogentail.logs.values import Notation, as_id, as_name, as_ratings
+from dialogentail.scores.signatures import meaning
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _OWN_COLUMNS = ("id", "system", "conversation_id", "response", "history", UNANSWERED_TURN, NEVER_REPLIED, FORMAT_COLUMN)
-_LIST_COLUMNS = ("history", "references", "persona")
+_LAST_OF_FORMAT_1 = "|dialogentail:0.1.0"
+_JSON_COLUMNS = ("history", "references", "persona", "sources", "generation")
 _TEXT_ENDINGS = ("consistency_turn", "_quote", "_reason", "_explanation", "_language")
+
+
+@dataclass
+class Marks:
+    """What the rows read so far say of themselves: each metric's signature, and the oldest format among them."""
+
+    signatures: dict[str, str] = field(default_factory=dict)
+    format: int = FORMAT
 
 
 def read_scores(path: StrPath) -> "pd.DataFrame":
@@ -39,18 +51,18 @@ def read_scores(path: StrPath) -> "pd.DataFrame":
     """
     import pandas as pd
 
-    signatures: dict[str, str] = {}
-    table = pd.DataFrame(list(read_rows(path, signatures))).astype(dict.fromkeys(signatures, float))
-    table.attrs["signatures"] = signatures
+    marks = Marks()
+    table = pd.DataFrame(list(read_rows(path, marks))).astype(dict.fromkeys(marks.signatures, float))
+    table.attrs["signatures"] = marks.signatures
     return table
 
 
-def read_rows(path: Input, signatures: dict[str, str]) -> Iterator[Record]:
-    """The rows of a score file, one at a time. Each metric's signature is added to `signatures`."""
+def read_rows(path: Input, marks: Marks) -> Iterator[Record]:
+    """The rows of a score file, one at a time. `marks` fills as they pass."""
     with _open(path) as (items, notation):
         for line, item in items:
             with located(display_name(str(path)), line):
-                row = _row(item, notation, signatures)
+                row = _row(item, notation, marks)
             yield row
 
 
@@ -99,7 +111,8 @@ def _is_header(cells: Sequence[str]) -> bool:
     return any(_snake_case(cell) in (FORMAT_COLUMN, "conversation_id") for cell in cells)
 
 
-def _row(item: object, notation: Notation, signatures: dict[str, str]) -> Record:
+def _row(item: object, notation: Notation, marks: Marks) -> Record:
+    signatures = marks.signatures
     if not isinstance(item, dict):
         raise InputError("this is not a row of scores", remedy="Name a file that `dialogentail score` wrote")
     row = {from_spreadsheet(name): _cell(name, cell) for name, cell in item.items()} if notation.lists_as_text else item
@@ -112,13 +125,19 @@ def _row(item: object, notation: Notation, signatures: dict[str, str]) -> Record
         if metric not in row:
             continue
         signature = str(row.pop(column)).strip()
-        if without_version(signature) != without_version(signatures.setdefault(metric, signature)):
+        if version == 1 or (version is None and signature.endswith(_LAST_OF_FORMAT_1)):  # a DataFrame has no version
+            marks.format = 1
+        if signature != signatures.setdefault(metric, signature) and meaning(signature) != meaning(signatures[metric]):
             cause = f"the signatures of {metric} differ: {signature} here, but {signatures[metric]} above"
             raise InputError(cause, remedy="Score all rows with the same model and settings")
     for metric in signatures.keys() & row.keys():
         row[metric] = as_score(row[metric], metric, notation)
     if notation.lists_as_text:
-        _restore_numbers(row, ("rating", MODEL_LABELLED_RATING, "turn", UNANSWERED_TURN, *signatures), notation)
+        _restore_numbers(
+            row,
+            ("rating", MODEL_LABELLED_RATING, "turn", UNANSWERED_TURN, ENDS_IN_CALL, SHORTENED, *signatures),
+            notation,
+        )
     if MODEL_LABELLED_RATING in row and "rating" not in row:
         row |= {"rating": row[MODEL_LABELLED_RATING], MODEL_LABELLED: True}
     if "id" in row:
@@ -129,7 +148,7 @@ def _row(item: object, notation: Notation, signatures: dict[str, str]) -> Record
 
 
 def _cell(column: str, text: str) -> object:
-    if column in _LIST_COLUMNS and text.startswith("["):
+    if column in _JSON_COLUMNS and text.startswith(("[", "{")):
         with suppress(InputError):
             return parse_json(text)
     return from_spreadsheet(text) if text or column == "response" else None
