@@ -98,7 +98,7 @@ def test_a_file_saved_by_a_european_spreadsheet(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"dialogentail_format": 2}, r":2: is in score format 2.*Upgrade"),
+        ({"dialogentail_format": 3}, r":2: is in score format 3.*Upgrade"),
         ({"m_signature": "m|model:y"}, r":2: the signatures of m differ: m\|model:y here, but m\|model:x"),
         ({"m": "high"}, ":2: the m 'high' is not a number"),
     ],
