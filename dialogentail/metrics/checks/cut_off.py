@@ -7,7 +7,7 @@ sentences the writer has ended properly, the less that takes.
 import re
 
 from dialogentail.metrics.checks.endings import odds_of_a_cut
-from dialogentail.metrics.checks.reply import CODE_MARK, Reply, sentences
+from dialogentail.metrics.checks.reply import Reply, sentences
 from dialogentail.models.language import in_other_script, language_of
 
 _NEEDS_MORE = {
@@ -40,20 +40,25 @@ _OPEN_IDEOGRAPHS = re.compile(
 
 # The odds of a cut that it takes, by how many sentences before it were ended properly. Set on people's replies.
 _ODDS = (2.0, 1.5, 1.0, 1.0, 0.5, 0.0)
-_ODDS_OF_CASUAL_WRITING, _MORE_IN_DOUBT = 6.0, 1.5
-_STOPS_IN_OTHER_LANGUAGES, _STOPS_IN_IDEOGRAPHS = 4, 2
+_ODDS_OF_CASUAL_WRITING, _MORE_IN_DOUBT, _MORE_FOR_AN_ITEM = 6.0, 1.5, 2.5
+_STOPS_IN_OTHER_LANGUAGES = 4
+_LONG = 200  # characters
 
 _STOPS = tuple(".!?。！？।؟")
 _STOP = re.compile(r"[^\W\d_]{2}[)\"”*]{0,2}[.!?](?=\s)|[。！？।؟]")
 _FENCE = re.compile(r"`{3,}")
 _ITEM = re.compile(r"\s*(?:[-*•+>]|\d{1,3}[.)]|[a-z][.)])\s")
 _BARE_MARKER = re.compile(r"\s*(?:[-*•]|#{1,6}|(\d{1,2})\.)\s*(?:\*\*)?|\*\*")
-_OPEN_MARK = re.compile(r"(?:^|\s)(?:\*\*\w[^*]{0,80}|[(（][^\W\d][^()（）]{2,80}|\[[^\[\]]{1,80}\]\([^()]{0,200})\Z")
+_OPEN_MARK = re.compile(
+    r"(?:^|\s)(?:\*\*\w[^*]{0,80}|[(（][^\W\d][^()（）]{2,80}|\[[^\[\]]{1,80}\]\([^()]{0,200}|`[^`\s]{2,80})\Z"
+    r"|[a-z.] \(\Z|[a-z]{3}-\Z|^[^\ufffd]{10,}\ufffd\Z"
+)
+_UNFINISHED = re.compile(r"[^\W_]|[,，、\u0900-\u0963]")
 _QUESTION = re.compile(
     r"(?:(?:and|ok|okay|so|sure)\W+)*(?:wh(?:at|en|ere|o|ich|y)|how|do|does|did|is|are|can|could|would|will|have)\b",
     re.I,
 )
-_NOT_PROSE = re.compile(r"[=<>{}\\|#@_]|://|www\.|\w\(|^\s{4}")
+_NOT_PROSE = re.compile(r"[=<>{}\\|#@_]|://|www\.|\w\(")
 _QUOTE = 100
 
 
@@ -80,10 +85,11 @@ def _in_open_fence(text: str) -> bool:
 
 
 def _in_open_markup(reply: Reply) -> bool:
-    """At the marker of a list's next item, inside bold type or a bracket, or within a table's row."""
+    """At the marker of a list's next item, inside bold type, a bracket or a character, or within a table's row."""
     before, _, line = reply.prose.rpartition("\n")
     if before and len(line) < 12 and (marker := _BARE_MARKER.fullmatch(line)):
-        return f"\n{int(marker[1]) - 1}. " in f"\n{before}" if marker[1] else len(before) > 40 and line != "*"
+        previous = f"{int(marker[1]) - 1}. " if marker[1] else line.strip()[0]
+        return f"\n{previous}" in f"\n{before}"
     if line.endswith(_STOPS):
         return False
     if line.startswith("|"):
@@ -94,38 +100,53 @@ def _in_open_markup(reply: Reply) -> bool:
 
 def _mid_sentence(reply: Reply) -> bool:
     before, _, line = reply.prose.rpartition("\n")
-    if (
-        not (line[-1].isalnum() or line.endswith((*",，、",)) or "\u0900" <= line[-1] <= "\u0dff")
-        or line[-1] == CODE_MARK
-    ):
+    if not _UNFINISHED.match(line[-1]):
         return False
     item = _ITEM.match(line)
     *earlier, last = (part[0] for part in sentences(line[item.end() if item else 0 :][-600:]))
-    words = last.split()
-    if _NOT_PROSE.search(last if earlier else line[-300:].lstrip() if item else line[-300:]):
+    if _NOT_PROSE.search(last) or (line.startswith("    ") and not item):
         return False
     # A line of its own with no stop is as a rule an item, a verse, a heading or a signature.
-    previous = before.rstrip().rpartition("\n")[2]
-    follows_a_sentence = bool(earlier) or previous.rstrip('*")”').endswith(_STOPS)
-    is_an_item = bool(before) and not earlier and (not follows_a_sentence or len(words) < 4 or ":" in last)
+    follows_a_sentence = before.rstrip().rstrip('*")”').endswith(_STOPS)
+    is_short = len(last.split()) < 4 and not in_other_script(last)
+    is_an_item = bool(before) and (
+        not follows_a_sentence if item else not earlier and (not follows_a_sentence or is_short)
+    )
     stops = 0 if is_an_item else len(_STOP.findall(reply.prose[-2000:]))
     is_casual = reply.text[0].islower() or (last[0].islower() and not item) or " i " in last
-    if line.endswith((*",，、",)):
-        return len(last) > 10 if line[-1] != "," else stops > 0 and not is_casual and (len(words) > 3 or bool(earlier))
-    if len(words) < 3 and not earlier and not in_other_script(last) and not (item and follows_a_sentence):
+    if line.endswith((*"，、",)):
+        return len(last) > 10
+    if line.endswith(","):
+        return (stops > 0 or len(last) > 80) and not is_casual and (not is_short or bool(earlier))
+    if len(last.split()) < 3 and is_short and not earlier and not (item and follows_a_sentence):
         return False
-
     language = language_of(reply.text) or (language_of(reply.user_turns[0]) if reply.user_turns else None)
-    if language not in (None, "en") or not words[-1].replace("’", "").isascii():
-        is_open = words[-1] in _OPEN_WORDS.get(language or "", ()) or _OPEN_IDEOGRAPHS.search(last[-4:])
-        if is_open or is_casual or not earlier or not last[-1].isalpha():
-            return bool(is_open)
-        if language in ("zh", "ja"):
-            return stops + _habit(reply) >= _STOPS_IN_IDEOGRAPHS
-        return stops >= 2 and stops + _habit(reply) >= _STOPS_IN_OTHER_LANGUAGES and len(words) > 3
-    needed = _ODDS_OF_CASUAL_WRITING if is_casual else _ODDS[min(stops + _habit(reply), len(_ODDS) - 1)]
-    doubts = is_an_item, _QUESTION.match(last), len(reply.words) < 6, not (words[-1].islower() or words[-1] == "I")
-    return odds_of_a_cut(last) > needed + _MORE_IN_DOUBT * sum(map(bool, doubts))
+    if language in (None, "en") and last.split()[-1].replace("’", "").isascii():
+        return (
+            odds_of_a_cut(last)
+            > _odds_needed(reply, last, None if is_casual else stops) + _MORE_FOR_AN_ITEM * is_an_item
+        )
+    if last.split()[-1] in _OPEN_WORDS.get(language or "", ()) or _OPEN_IDEOGRAPHS.search(last[-4:]):
+        return True
+    if is_casual or is_short or item or stops < 2 or not last[-1].isalpha():
+        return False
+    is_careful = bool(_habit(reply) or reply.system_prompt or "**" in reply.text)
+    return language in ("zh", "ja") or (is_careful and stops + _habit(reply) >= _STOPS_IN_OTHER_LANGUAGES)
+
+
+def _odds_needed(reply: Reply, last: str, stops: int | None) -> float:
+    """`stops` is how many sentences were ended properly before `last`, or None for a writer who does not bother."""
+    words = last.split()
+    is_a_question = _QUESTION.match(last) is not None and len(words) < 16 and ", " not in last[12:]
+    doubts = is_a_question + (len(reply.words) < 6) + (not words[-1].islower() and words[-1] != "I")
+    if stops is None:
+        return _ODDS_OF_CASUAL_WRITING + _MORE_IN_DOUBT * doubts
+    is_a_models = (
+        stops > 0
+        and len(reply.text) > _LONG
+        and (bool(reply.system_prompt) or "**" in reply.text or "\n\n" in reply.text)
+    )
+    return _ODDS[min(stops + _habit(reply), len(_ODDS) - 1)] + _MORE_IN_DOUBT * (doubts - is_a_models)
 
 
 def _habit(reply: Reply) -> int:
