@@ -25,6 +25,7 @@ COMMANDS = {
     "inspect": "show how a file is read, without loading a model",
     "compare": "test whether systems differ",
     "benchmark": "measure how far metrics agree with people",
+    "serve": "score over HTTP, with the models loaded once",
     "synthesize": "build InferConvAI pairs from dialogues",
     "train bert": "fine-tune a transformer on entailment pairs",
     "train esim": "train ESIM from an AllenNLP config",

@@ -26,11 +26,15 @@ from dialogentail.jobs.kinds import (
     pairs,
     require,
     text,
+    whole,
 )
 from dialogentail.metrics import DEFAULT_METRICS, EVALUATED_METRICS, METRICS
 from dialogentail.metrics.functions import MetricChoice
 from dialogentail.models.llm import CONCURRENCY, TIMEOUT_SECONDS
 from dialogentail.stats import CORRELATIONS, RESAMPLES, SEED
+
+HOST, PORT, MAX_BODY_MB, MAX_QUEUE = "127.0.0.1", 8000, 4, 256
+TOKEN_VARIABLE = "DIALOGENTAIL_SERVE_TOKEN"
 
 Rows = str | os.PathLike[str] | Iterable[Any]
 """A path, an address or a set's name; or in memory, a DataFrame, a Hugging Face ``Dataset``, or a list of records."""
@@ -195,3 +199,17 @@ class EvaluateKeywords(ReadingKeywords, MetricKeywords, IntervalKeywords, total=
         Literal["pdf", "png", "svg"] | None, one_of("pdf", "png", "svg"), Flag("FORMAT", "pdf (default), png or svg")
     ]
     report: Annotated[Location, Flag("FILE.html", "also write one page with the tables, plots and conversations")]
+
+
+class ServeKeywords(ReadingKeywords, MetricKeywords, total=False):
+    """the server"""
+
+    metrics: Annotated[Metrics, metrics_flag("those of score")]
+    host: Annotated[Text, Flag("ADDRESS", f"any but loopback needs a token in {TOKEN_VARIABLE} (default: {HOST})")]
+    port: Annotated[
+        int | None,
+        Kind("a port, from 0 to 65535", partial(whole, least=0, most=65535)),
+        Flag("N", f"0 takes a free one (default: {PORT})"),
+    ]
+    max_body_mb: Annotated[Positive, Flag("MB", f"a larger request gets 413 (default: {MAX_BODY_MB})")]
+    max_queue: Annotated[Count, Flag("N", f"requests held at once; one more gets 503 (default: {MAX_QUEUE})")]

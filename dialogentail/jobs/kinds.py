@@ -101,10 +101,10 @@ def number(value: Any, least: float = -math.inf, most: float = math.inf) -> floa
     return float(value)
 
 
-def _whole(value: Any, least: int) -> int:
-    whole = int(value) if isinstance(value, str) else operator.index(value)
-    require(not isinstance(value, bool) and whole >= least)
-    return whole
+def whole(value: Any, least: int, most: float = math.inf) -> int:
+    integer = int(value) if isinstance(value, str) else operator.index(value)
+    require(not isinstance(value, bool) and least <= integer <= most)
+    return integer
 
 
 def _switch(value: Any) -> bool:
@@ -122,8 +122,8 @@ def one_of(*choices: str) -> Kind:
     return Kind(f"one of {', '.join(choices)}", lambda value: choices[choices.index(text(value).lower())])
 
 
-COUNT = Kind("a whole number above 0", partial(_whole, least=1))
-WHOLE = Kind("a whole number, 0 or more", partial(_whole, least=0))
+COUNT = Kind("a whole number above 0", partial(whole, least=1))
+WHOLE = Kind("a whole number, 0 or more", partial(whole, least=0))
 POSITIVE = Kind("a number above 0", partial(number, least=math.ulp(0)))
 SHARE = Kind("a number from 0 to 1", partial(number, least=0, most=1))
 TEXT = Kind("text", text)
