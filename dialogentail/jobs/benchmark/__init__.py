@@ -23,7 +23,10 @@ from dialogentail.logs.in_memory import InMemory, Input, as_source
 from dialogentail.metrics import METRICS, MetricSpec, choose_metrics, column_spec, warn_if_fitted
 from dialogentail.report.json_text import to_plain
 from dialogentail.report.tables import Table
-from dialogentail.scores.table import ScoreTable
+from dialogentail.scores.conversations import Verdicts, in_conversations
+from dialogentail.scores.files.writing import write_records
+from dialogentail.scores.scorer import Scored, Scorer
+from dialogentail.scores.table import ScoreTable, judges_among
 from dialogentail.stats import CORRELATIONS
 from dialogentail.stats.bootstrap import Floats
 
@@ -124,18 +127,14 @@ def _benchmark(sets: Sequence[RatedSet], scores: Input | None, settings: Benchma
         outside = scores_in_file(scores, settings.score_column, sets)
     specs = _choose_metrics(settings, sets, outside=list(outside[0]))
 
-    examples, theirs = _rows(sets, outside)
-    ours = _score(examples, specs, settings)
-    baselines = _score_baselines(examples, [*outside[0], *ours.specs], settings)
-    table = _join(theirs, list(outside[0]), ours, baselines)
+    table, baselines = _score(sets, outside, specs, settings)
     table.log_notices()
     if settings.output:
-        table.write(settings.output)
+        rows = ({"set": row["set"], **_ALWAYS_WRITTEN, **row} for row in table.rows())
+        write_records(rows, settings.output, columns=["set", "id"], signatures=table.signatures)
 
     correlation = settings.correlation or CORRELATIONS[0]
-    analysis = Analysis(
-        correlation, settings.aspect, settings.bad_at, list(baselines.specs), settings.resamples, settings.seed
-    )
+    analysis = Analysis(correlation, settings.aspect, settings.bad_at, baselines, settings.resamples, settings.seed)
     return Benchmark(table, measure(sets, table, analysis, reasons))
 
 
@@ -166,39 +165,49 @@ def _choose_metrics(settings: JobSettings, sets: Sequence[RatedSet], outside: Se
     return specs
 
 
-def _rows(sets: Sequence[RatedSet], outside: Sequence[Mapping[str, Floats]]) -> tuple[list[Example], list[Record]]:
-    """The examples of all sets, so that each model is loaded once, and each one's set and outside scores."""
-    examples, added = [], []
+def _score(
+    sets: Sequence[RatedSet],
+    outside: Sequence[Mapping[str, Floats]],
+    specs: list[MetricSpec],
+    settings: BenchmarkSettings,
+) -> tuple[ScoreTable, list[str]]:
+    """One table of all sets, so that each model is loaded once, and the names of the baselines in it.
+
+    Each row has its ``set``. Someone else's scores come first, and the baselines last.
+    """
+    examples: list[Example] = []
+    given: list[Record] = []
     for data, theirs in zip(sets, outside, strict=True):
         for index, example in enumerate(examples_to_score(data)):
-            examples.append(replace(example, extra={k: v for k, v in example.extra.items() if k not in theirs}))
             numbers = {column: float(scores[index]) for column, scores in theirs.items()}
-            added.append({"set": data.name} | {c: None if isnan(number) else number for c, number in numbers.items()})
-    return examples, added
-
-
-def _score(examples: Sequence[Example], specs: Iterable[MetricSpec], settings: JobSettings) -> ScoreTable:
+            given.append({"set": data.name} | {c: None if isnan(number) else number for c, number in numbers.items()})
+            examples.append(replace(example, extra={k: v for k, v in example.extra.items() if k not in given[-1]}))
     scorer = settings.scorer(specs)
-    return ScoreTable.of(scorer.score_in_turn(examples), scorer)
+    scored = scorer.score_in_turn(examples)
+    beside, baselines = _score_baselines(examples, [*outside[0], *scorer.specs], settings)
+
+    every = [*map(column_spec, outside[0]), *specs, *beside.specs.values()]
+    verdicts = Verdicts(every, judges_among(scorer.specs, scorer.columns))
+    replies = (
+        verdicts(example, row | ours | more)
+        for row, (example, ours), (_, more) in zip(given, scored, baselines, strict=True)
+    )
+    table = ScoreTable(in_conversations(replies), every, scorer.signatures | beside.signatures)
+    return table.load(), list(beside.specs)
 
 
-def _score_baselines(examples: Sequence[Example], measured: Sequence[str], settings: BenchmarkSettings) -> ScoreTable:
+def _score_baselines(
+    examples: Sequence[Example], measured: Sequence[str], settings: BenchmarkSettings
+) -> tuple[Scorer, list[Scored]]:
     """A judge's figure means little until it is set beside what comes for free."""
+
+    def score(names: Iterable[str]) -> tuple[Scorer, list[Scored]]:
+        scorer = settings.scorer(METRICS[name] for name in names if wanted and name not in measured)
+        return scorer, scorer.score_in_turn(examples)
+
     wanted = settings.baselines and any(name.startswith(_JUDGES) for name in measured)
-    specs = [METRICS[name] for name in BASELINES if wanted and name not in measured]
     try:
-        return _score(examples, specs, settings)
+        return score(BASELINES)
     except InputError as error:  # a judge that needs no network must not come to need one through its baseline
         logger.warning("The cosine baseline is left out: %s", error)
-        return _score(examples, [spec for spec in specs if spec.name != "cosine"], settings)
-
-
-def _join(theirs: Sequence[Record], columns: Sequence[str], ours: ScoreTable, baselines: ScoreTable) -> ScoreTable:
-    """Someone else's scores come first, and the baselines last."""
-    rows = []
-    for added, row, baseline_row in zip(theirs, ours.rows(), baselines.rows(), strict=True):
-        absent = {key: value for key, value in _ALWAYS_WRITTEN.items() if key not in row}
-        more = {key: value for key, value in baseline_row.items() if key not in row or key in baselines.score_columns}
-        rows.append(added | absent | row | added | more)
-    specs = [*map(column_spec, columns), *ours.specs.values(), *baselines.specs.values()]
-    return ScoreTable.from_rows(rows, specs, ours.signatures | baselines.signatures, ours.score_columns).load()
+        return score(["length"])
