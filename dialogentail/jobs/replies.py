@@ -4,9 +4,10 @@ import logging
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from typing import Any, Unpack
 
-from dialogentail.dialogue import Example
+from dialogentail.dialogue import Example, Source
 from dialogentail.errors import InputError, located
 from dialogentail.jobs.keywords import MetricKeywords, Metrics, ReplyKeywords
 from dialogentail.jobs.settings import JobSettings
@@ -18,11 +19,13 @@ from dialogentail.scores.scorer import Scorer
 logger = logging.getLogger(__name__)
 
 History = str | Sequence[str | Mapping[str, Any]]
+Sources = str | Mapping[str, Any] | Sequence[str | Mapping[str, Any] | Source]
+"""Documents or tool results, as texts or as JSON's values."""
 
 UNBOUNDED_LOWEST = -5.0
 """For a metric with no worst score. It is under a semantic_distance of 2 made worse by any likely dullness."""
 
-_COLUMNS = ("references", "reference", "persona", "system_prompt")
+_COLUMNS = ("references", "reference", "persona", "system_prompt", "sources")
 _TERMS_TOLD: set[str] = set()  # a loop over `score` is one run
 
 
@@ -45,33 +48,45 @@ def score(
     metrics: Metrics = None,
     references: str | Sequence[str] = (),
     persona: str | Sequence[str] = (),
+    sources: Sources | None = None,
+    system_prompt: str | None = None,
     **keywords: Unpack[MetricKeywords],
 ) -> Scores:
-    """Score one reply.
+    """Score one reply, by default for ``coherence`` and, if it has sources, ``grounding``.
 
-    `history` is a list of texts or of ``{"role", "content"}`` messages, oldest first; a string is one turn.
+    `history` is a list of texts or of ``{"role", "content"}`` messages, oldest first; a string is one turn. Its tool
+    messages are sources too.
     """
-    example = example_from_record(
-        {"history": history, "response": response, "references": references, "persona": persona}
-    )
-    scorer = _scorer(metrics, keywords)
+    fields = {"references": references, "persona": persona, "sources": sources, "system_prompt": system_prompt}
+    example = _read(history, response, fields)
+    scorer = _scorer(metrics, keywords, has_sources=bool(example.sources))
     ((_, row),) = scorer.score([example])
     scores = Scores(row)
     scores.signatures = scorer.signatures
     return scores
 
 
-def _scorer(metrics: Metrics, keywords: Mapping[str, Any]) -> Scorer:
+def _scorer(metrics: Metrics, keywords: Mapping[str, Any], *, has_sources: bool = False) -> Scorer:
     """It leaves the disk alone unless told ``cache=True``."""
     settings = JobSettings.of(ReplyKeywords, {**keywords, "metrics": metrics}, cache=False, terms_told=_TERMS_TOLD)
-    return settings.scorer(choose_metrics(settings.metrics, settings.options))
+    with_grounding = has_sources and not settings.metrics
+    return settings.scorer(choose_metrics(settings.metrics, settings.options, beside_coherence=with_grounding))
+
+
+def _read(history: History, response: object, fields: Mapping[str, Any]) -> Example:
+    record = {name: value for name, value in fields.items() if value is not None}
+    if isinstance(sources := record.get("sources"), list | tuple):
+        record["sources"] = [asdict(each) if isinstance(each, Source) else each for each in sources]
+    return example_from_record(record | {"history": history, "response": response})
 
 
 class Reward:
     """An object rather than a closure, so that a trainer can pickle it. The model is loaded where it is called."""
 
-    def __init__(self, metric: MetricChoice | None, lowest: float | None, options: Mapping[str, Any]) -> None:
-        self._metric, self._options = metric, dict(options)
+    def __init__(
+        self, metric: MetricChoice | None, lowest: float | None, fields: Mapping[str, Any], options: Mapping[str, Any]
+    ) -> None:
+        self._metric, self._fields, self._options = metric, fields, dict(options)
         spec, *others = _scorer(metric, options).specs.values()
         if others:
             cause = f"a reward is one metric, and these arguments choose {spec.name} and {others[0].name}"
@@ -85,14 +100,14 @@ class Reward:
         self._has_warned = False
 
     def __call__(self, prompts: Sequence[History], completions: Sequence[History], **rest: Any) -> list[float]:
-        """`rest` holds the data set's other columns, of which references, persona and system_prompt are read."""
+        """`rest` holds the data set's other columns, of which those in `_COLUMNS` are read."""
         if isinstance(prompts, str) or isinstance(completions, str) or len(prompts) != len(completions):
             raise InputError("a reward takes a list of prompts and a list of as many completions")
         examples = []
         for row, (prompt, completion) in enumerate(zip(prompts, completions, strict=True)):
             with located(f"row {row}"):
-                fields = {name: rest[name][row] for name in _COLUMNS if name in rest}
-                examples.append(_example(prompt, completion, fields | {"id": row}))
+                fields = {name: cell for name in _COLUMNS if name in rest and (cell := rest[name][row]) is not None}
+                examples.append(_example(prompt, completion, {**self._fields, **fields, "id": row}))
         scores = [row[self.__name__] for _, row in _scorer(self._metric, self._options).score(examples)]
         rewards = [None if score is None else self._sign * float(score) for score in scores]
         if not self._has_warned and any(r is None and e.response for r, e in zip(rewards, examples, strict=True)):
@@ -104,14 +119,20 @@ class Reward:
 
 
 def reward(
-    metric: MetricChoice | None = None, *, lowest: float | None = None, **keywords: Unpack[MetricKeywords]
+    metric: MetricChoice | None = None,
+    *,
+    lowest: float | None = None,
+    sources: Sources | None = None,
+    system_prompt: str | None = None,
+    **keywords: Unpack[MetricKeywords],
 ) -> Reward:
     """A function ``(prompts, completions, **rest) -> list[float]``, for texts or messages.
 
     It gives the metric's own score, negated where lower is better. A completion that is empty or cannot be scored gets
-    `lowest`, which is lowered in a call that scores another one under it.
+    `lowest`, which is lowered in a call that scores another one under it. `sources` and `system_prompt` are for the
+    rows that have none in a column of that name.
     """
-    return Reward(metric, lowest, keywords)
+    return Reward(metric, lowest, {"sources": sources, "system_prompt": system_prompt}, keywords)
 
 
 def _example(prompt: History, completion: Any, fields: Mapping[str, Any]) -> Example:
@@ -124,5 +145,5 @@ def _example(prompt: History, completion: Any, fields: Mapping[str, Any]) -> Exa
         reply = reply.get("content") if reply.get("role", "assistant") == "assistant" else ""
     # Whatever a policy writes must not stop its training; a fault in the prompt is raised below.
     with suppress(InputError):
-        return example_from_record({**fields, "history": history, "response": reply})
-    return example_from_record({**fields, "history": prompt, "response": ""})
+        return _read(history, reply, fields)
+    return _read(prompt, "", fields)
