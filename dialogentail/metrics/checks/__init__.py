@@ -1,6 +1,6 @@
 """Faults whose evidence is exact, found without a model. A check is one file with one function, listed in `CHECKS`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from dialogentail.dialogue import Example
@@ -32,10 +32,10 @@ class Fault(NamedTuple):
     quote: str
 
 
-def find_fault(example: Example) -> Fault | None:
+def find_fault(example: Example, unheeded: Collection[str] = ()) -> Fault | None:
     """The first fault of `CHECKS` that the example's reply has, in time linear in its length."""
     reply = Reply(example)
     for reason, check in CHECKS.items() if reply.text else ():
-        if quote := check(reply):
+        if reason not in unheeded and (quote := check(reply)):
             return Fault(reason, quote.strip()[:QUOTE_CHARACTERS].rstrip())
     return None
