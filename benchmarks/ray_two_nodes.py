@@ -33,14 +33,14 @@ def main() -> None:
         cluster = Cluster()
         try:
             _, second = (cluster.add_node(**PRIVATE_NODE) for _ in range(2))
-            (raylet,) = (each.process.pid for each in second.all_processes["raylet"])
+            alive = [each.process.pid for each in second.all_processes["raylet"]]
 
             def kill_one_node_midway(table: ScoreTable) -> None:
                 def watch(_: object) -> None:
-                    if table.summary.rows == KILL_AFTER_ROWS:
+                    if alive and table.summary.rows >= KILL_AFTER_ROWS:
                         busy = ray.cluster_resources()["CPU"] - ray.available_resources().get("CPU", 0)
-                        os.kill(raylet, signal.SIGKILL)
-                        print(f"Killed the second node (process {raylet}) after {KILL_AFTER_ROWS} rows; {busy:g} busy.")
+                        os.kill(raylet := alive.pop(), signal.SIGKILL)
+                        print(f"Killed a node (process {raylet}) after {table.summary.rows} rows; {busy:g} busy.")
 
                 table.watch(watch)
                 table.load()
@@ -49,6 +49,8 @@ def main() -> None:
         finally:
             cluster.shutdown()
 
+    if alive:
+        raise SystemExit(f"No node was killed: give --data more than {KILL_AFTER_ROWS} rows.")
     pd.testing.assert_frame_equal(on_ray, alone, rtol=0, atol=1e-4)
     gap = (on_ray[common["metrics"]] - alone[common["metrics"]]).abs().max().max()
     print(f"All {len(alone)} rows equal a single process's, in order; the largest difference is {gap:.1e}.")

@@ -165,6 +165,6 @@ def derailed(reply: Words, other: Words, random: Random) -> Words:
     return reply + other
 
 
-DAMAGE = GAMING | {
+DAMAGE = dict(GAMING) | {
     damage.__name__: damage for damage in (partly_shuffled, said_twice, spliced, misworded, gapped, derailed)
 }
