@@ -2,6 +2,7 @@
 
 import difflib
 import logging
+import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -24,13 +25,16 @@ from dialogentail.errors import InputError, located
 from dialogentail.io.files import StrPath, display_name
 from dialogentail.io.score_cells import MODEL_LABELLED, MODEL_LABELLED_RATING
 from dialogentail.logs.fields import Tally
+from dialogentail.logs.folders import expanded, is_many
 from dialogentail.logs.in_memory import InMemory, Input
 from dialogentail.logs.judgments import join_judgments
-from dialogentail.logs.reading import ReadOptions, read_examples, read_records
+from dialogentail.logs.reading import FILE, ReadOptions, read_examples, read_records
 from dialogentail.logs.unanswered import with_unanswered
 from dialogentail.logs.values import Notation, as_ratings
 
 logger = logging.getLogger(__name__)
+
+Log = Input | Sequence[StrPath]  # several paths are one log
 
 _PAPER_SETS = tuple(name for name, source in RATED_SETS.items() if source.use == "paper")
 _NO_OPTIONS = vars(ReadOptions())
@@ -73,12 +77,13 @@ def load_rated_sources(names: Sequence[Input], options: ReadOptions, aspect: str
     return list(sets.values())
 
 
-def stream_source(source: Input, options: ReadOptions, tally: Tally | None = None) -> Iterator[Example]:
-    """The examples of a set, or of a file of any size, one at a time.
+def stream_source(log: Log, options: ReadOptions, tally: Tally | None = None) -> Iterator[Example]:
+    """The examples of a set, or of files of any size, one at a time.
 
     Conversations that end unanswered are listed in `tally` or, if there is none, noted on the examples.
     """
-    if not _named_set(source := _locate(source)):
+    source = _locate(log)
+    if isinstance(source, list) or not _named_set(source):
         if tally:
             return _stream_own(source, options, tally)
         tally = Tally()
@@ -87,6 +92,21 @@ def stream_source(source: Input, options: ReadOptions, tally: Tally | None = Non
     if not data.rates_replies:
         logger.info("In %s, %s. `dialogentail benchmark` judges metrics by that.", data.name, _RATING_MEANS[data.kind])
     return iter(examples_to_score(data))
+
+
+def log_files(log: Log) -> list[str] | None:
+    """The files of several paths, a folder or a glob, in reading order; None for one file, address, set or table."""
+    if isinstance(log, InMemory):
+        return None
+    paths = [log] if isinstance(log, str | os.PathLike) else list(log)
+    if not paths:
+        raise InputError("no file is named", remedy="Give a path, a folder or a glob")
+    named = [str(path) for path in paths if path in RATED_SETS or is_url(str(path))]
+    if len(paths) == 1 and (named or not is_many(paths[0]) or _named_set(paths[0])):
+        return None
+    if named:
+        raise InputError("cannot be read together with other files", remedy="Give it alone", path=named[0])
+    return expanded(paths)
 
 
 def options_by_source(sources: Sequence[Input], options: ReadOptions) -> dict[Input, ReadOptions]:
@@ -114,21 +134,21 @@ def examples_to_score(data: RatedSet) -> list[Example]:
     return list(map(_marked, data.examples)) if data.model_labelled else data.examples
 
 
-def _read_set(source: Input, options: ReadOptions) -> RatedSet:
+def _read_set(source: Input | list[str], options: ReadOptions, name: str) -> RatedSet:
     examples = list(_stream_own(source, options))
     if not any(example.extra.get(MODEL_LABELLED) for example in examples):
-        return RatedSet(_stem(source), examples)
-    return RatedSet(_stem(source), list(map(_unmarked, examples)), model_labelled=True)
+        return RatedSet(name, examples)
+    return RatedSet(name, list(map(_unmarked, examples)), model_labelled=True)
 
 
-def _stream_own(source: Input, options: ReadOptions, tally: Tally | None = None) -> Iterator[Example]:
+def _stream_own(source: Input | list[str], options: ReadOptions, tally: Tally | None = None) -> Iterator[Example]:
     if isinstance(source, InMemory):
         examples = read_records(source.records(options.columns), options, tally, name=source.name)
     else:
         examples = read_examples(source, options, tally)
     for example in examples:
         if not example.ratings and example.extra.get(MODEL_LABELLED_RATING) is not None:
-            with located(display_name(str(source))):
+            with located(str(example.extra[FILE]) if isinstance(source, list) else display_name(str(source))):
                 ratings = as_ratings([example.extra[MODEL_LABELLED_RATING]], Notation(decimal_comma=True))
             example = _marked(replace(example, ratings=ratings))
         yield example
@@ -150,12 +170,14 @@ def _judgments_path(judgments: StrPath) -> StrPath:
 
 
 def _load(
-    source: Input, options: ReadOptions, *, judgments: StrPath | None = None, aspect: str | None = None
+    given: Input, options: ReadOptions, *, judgments: StrPath | None = None, aspect: str | None = None
 ) -> RatedSet:
-    source = _locate(source)
-    if not (name := _named_set(source)):
+    source = _locate(given)
+    if isinstance(source, list) or not (name := _named_set(source)):
         columns = {"rating": aspect, **options.columns} if aspect else options.columns
-        data = _read_set(source, replace(options, columns=columns))
+        data = _read_set(
+            source, replace(options, columns=columns), _stem(given if isinstance(source, list) else source)
+        )
     else:
         refuse_reading_flags(name, options, _heeded_options(source))
         if name in _PAPER_SETS:
@@ -172,8 +194,11 @@ def _load(
     return RatedSet(data.name, join_judgments(data.examples, _judgments_path(judgments)), scale, aspect=rated)
 
 
-def _locate(source: Input) -> Input:
-    """A set's name, a path that exists, or rows."""
+def _locate(log: Log) -> Input | list[str]:
+    """A set's name, a path that exists, the files of one log, or rows."""
+    if files := log_files(log):
+        return files
+    source = log if isinstance(log, str | os.PathLike | InMemory) else log[0]
     if isinstance(source, InMemory):
         return source
     if is_url(str(source)):

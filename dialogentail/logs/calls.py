@@ -1,186 +1,250 @@
-"""Records that are read one by one, and then put together if they are of one trace, session or thread."""
+"""Records that are read one by one, and then put together if they are of one stream, trace, session or thread."""
 
-import pickle
-import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+import heapq
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from itertools import chain
-from typing import NamedTuple
+from itertools import chain, count
+from typing import Any, NamedTuple
 
-from dialogentail.dialogue import Example, Turn
+from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
-from dialogentail.logs.columns import Record, first_at, plain_name
+from dialogentail.logs.cells import from_cell
+from dialogentail.logs.columns import Record, first_at
 from dialogentail.logs.conversations import conversation_examples
-from dialogentail.logs.fields import Reading, Row
-from dialogentail.logs.layouts import Shape, Span
-from dialogentail.logs.messages import ASSISTANT, USER, check_turn_count
-from dialogentail.logs.responses import response_examples
-from dialogentail.logs.turn_order import Clock, Position, grouped
-from dialogentail.logs.values import as_name, from_cell, is_filled, is_list
+from dialogentail.logs.envelopes import kept_conversation
+from dialogentail.logs.fields import Place, Reading, Row
+from dialogentail.logs.layouts import LAYOUTS, Layout, Shape
+from dialogentail.logs.responses import Answer, examples_of, read_answers
+from dialogentail.logs.sessions import Threads, by_system, continued, stand_alone
+from dialogentail.logs.spans import Kind, read_span
+from dialogentail.logs.streams import is_partial, whole_response
+from dialogentail.logs.traces import INNER_SPAN, Call, Session, shown_calls
+from dialogentail.logs.turn_order import Clock, grouped
+from dialogentail.logs.values import as_name, is_filled, is_list
 
-INNER_SPAN = "inner span"
-
-_MODEL_CALLS = ("llm", "generation", "chat", "chatmodel", "textcompletion", "generatecontent")
-_NEVER_SHOWN = ("tool", "executetool", "retriever", "embedding", "embeddings", "event", "guardrail", "evaluator")
-
-
-class Call(NamedTuple):
-    """The examples of one record, or why it has none. `session` is set if they may continue other records'."""
-
-    line: int
-    examples: Iterable[Example]
-    session: str | None = None
-    position: Position | None = None
-    trace: str | None = None
-    is_model_call: bool = False
-    fault: InputError | None = None
+_LAYOUT_NUMBERS = {layout: number for number, layout in enumerate(LAYOUTS)}
 
 
-def span_rows(row: Row, span: Span, original: Record, reading: Reading) -> list[Row]:
-    """`row` with its trace, if it is a call of a model or a trace's root. No user saw the other spans."""
-    trace, kind, parent = (as_name(first_at(original, paths), "span") for paths in span)
-    has_messages = is_filled(row.record.get("history", row.record.get("input", True)))
-    is_model_call = plain_name(kind) in _MODEL_CALLS or bool(parent and not kind)
-    if has_messages and (is_model_call or not (parent or plain_name(kind) in _NEVER_SHOWN)):
-        return [row._replace(trace=trace or None, is_model_call=is_model_call)]
-    reading.tally.left_out[INNER_SPAN] += 1
-    return []
+class Entry(NamedTuple):
+    """A record on its way to its examples. One of a session waits `unread`, since plain values are quick to store."""
+
+    place: Place
+    number: int
+    examples: Iterable[Example] = ()
+    session: Session | None = None
+    answers: Sequence[Answer] = ()
+    unread: tuple[Record, int] | None = None
 
 
 def record_examples(rows: Iterable[Row], reading: Reading) -> Iterator[Example]:
-    """The examples of rows that each hold a response or a conversation. A session's come where it starts."""
+    """The examples of rows that each hold a response or a conversation.
+
+    They come in the order of the rows, but a session that is ordered by its times comes whole where it starts.
+    """
     clock = Clock(reading)
-    calls = _calls(rows, reading, clock)
-    for first in calls:
-        if first.trace or first.session:
+    entries = _entries(_whole_streams(rows), reading, clock)
+    for first in entries:
+        if isinstance(first, Call) or first.session:
             break
         yield from first.examples
     else:
         return
-    traces = grouped((call.trace, call._replace(examples=list(call.examples))) for call in chain([first], calls))
-    for _, session in grouped((call.session, call) for _, spans in traces for call in _shown(spans, reading)):
-        try:
-            check_turn_count(len(session))
-            yield from _continued(session, clock) if len(session) > 1 else session[0].examples
-        except InputError as error:
-            reading.bad_rows.report(error, error.line or session[0].line)
+    stored = map(_stored, _without_inner_spans(chain([first], entries), reading))
+    waiting: list[tuple[int, int, Iterable[Example]]] = []  # until the rows above them are out
+    ties = count()
+    for _, group in grouped(stored, lambda entry: reading.report_too_long(Place(*entry[0]))):
+        session = list(map(_restored, group))
+        while waiting and waiting[0][0] < session[0].number:
+            yield from heapq.heappop(waiting)[2]
+        for number, examples in _session_examples(session, reading, clock):
+            heapq.heappush(waiting, (number, next(ties), examples))
+    for *_, examples in sorted(waiting):
+        yield from examples
 
 
-def _calls(rows: Iterable[Row], reading: Reading, clock: Clock) -> Iterator[Call]:
+def _whole_streams(rows: Iterable[Row]) -> Iterator[Row]:
+    """`rows`, in which those that each hold one chunk of a response are one row."""
+    streams: dict[str, tuple[Row, list[Record]]] = {}
+    ended: list[str] = []
+
+    def whole(key: str) -> Row:
+        row, chunks = streams.pop(key)
+        return row._replace(record={**row.record, "response": whole_response(chunks)})
+
+    for row in rows:
+        chunk = row.record.get("response")
+        chunk = from_cell(chunk) if row.layout.holds_objects else chunk
+        key = None
+        if type(chunk) is dict and (is_partial(chunk) or (streams and chunk.get("done"))):
+            key = str(chunk.get("id") or row.record.get("history", row.record.get("messages")))
+            streams.setdefault(key, (row, []))[1].append(chunk)
+        if ended:  # OpenAI's count of tokens may follow the end
+            yield from map(whole, [one for one in ended if one != key])
+            ended = [one for one in ended if one == key]
+        if key is None:
+            yield row
+        elif chunk.get("done"):
+            yield whole(key)
+            ended = []
+        elif not ended and first_at(chunk, ["choices[0].finish_reason"]) and not first_at(row.record, ["history.n"]):
+            ended = [key]
+    yield from map(whole, list(streams))
+
+
+def _entries(rows: Iterable[Row], reading: Reading, clock: Clock) -> Iterator[Entry | Call]:
     number, conversation_id = -1, ""
-    with closing(_Threads()) as threads:
+    follows_links = reading.layouts.chosen.get("parent") != ""
+    with closing(Threads()) as threads:
         for row in rows:
-            line, record, layout = row[:3]
-            if not row.is_further_side:
-                number, conversation_id = number + 1, ""
+            place, record, layout, is_further_side, _ = row
+            if not is_further_side:
+                number, conversation_id = next(reading.numbers), ""
             try:
                 if layout.shape is Shape.CONVERSATION:
-                    yield Call(line, conversation_examples(record, layout, reading, number, line))
+                    yield Entry(place, number, conversation_examples(record, layout, reading, number, place.line))
                     continue
-                examples = _responses(row, reading, number)
-                if conversation_id:
-                    examples = [replace(example, conversation_id=conversation_id) for example in examples]
-                conversation_id = examples[0].conversation_id if examples else ""
-                follows_links = reading.layouts.chosen.get("parent") != "" and "parent" not in layout.paths
-                if follows_links and "previous_response_id" in record:
+                if layout.shape is not Shape.RESPONSE:
+                    raise InputError(
+                        "this is a single turn, unlike the first record", remedy="Keep one layout in a file"
+                    )
+                if layout.span:
+                    yield _call(row, number, reading, clock)
+                    continue
+                is_linked = follows_links and "parent" not in layout.paths
+                if (
+                    is_linked
+                    and "conversation" in record
+                    and (kept := kept_conversation(from_cell(record["conversation"])))
+                ):
+                    session = _session(kept, row, reading, clock)._replace(keeps=True)
+                    yield Entry(place, number, session=session, unread=(record, _LAYOUT_NUMBERS[layout]))
+                elif is_linked and "previous_response_id" in record:
                     previous = as_name(record["previous_response_id"], "previous_response_id")
-                    examples = [threads.continued(example, previous) for example in examples]
-                session, position = _session(row, examples, reading, clock) if layout.in_sessions else (None, None)
-                yield Call(line, examples, session, position, row.trace, row.is_model_call)
-            except InputError as error:
-                if row.trace and not row.is_model_call:  # which does not matter if the trace has a call of a model
-                    yield Call(line, (), trace=row.trace, fault=error)
+                    name = as_name(reading.layouts.columns(layout, tuple(record)).value(record, "id"), "id")
+                    yield Entry(
+                        place, number, threads.continued(_answers(record, layout, reading, number), name, previous)
+                    )
+                elif layout.in_sessions and (name := _continues(row, reading)):
+                    session = _session(name, row, reading, clock)
+                    yield Entry(place, number, (), session, (), (record, _LAYOUT_NUMBERS[layout]))
                 else:
-                    reading.bad_rows.report(error, line)
+                    examples = examples_of(_answers(record, layout, reading, number))
+                    if conversation_id:
+                        examples = [replace(example, conversation_id=conversation_id) for example in examples]
+                    conversation_id = examples[0].conversation_id if examples else ""
+                    yield Entry(place, number, examples)
+            except InputError as error:
+                reading.report(error, place)
 
 
-def _responses(row: Row, reading: Reading, number: int) -> list[Example]:
-    if row.layout.shape is not Shape.RESPONSE:
-        raise InputError("this is a single turn, unlike the first record", remedy="Keep one layout in a file")
-    examples = response_examples(row.record, row.layout, reading, number)
-    is_blank = examples and not (examples[0].history or examples[0].response or examples[0].references)
-    if is_blank and reading.decoder.notation.lists_as_text:
-        raise InputError("the row has neither a history nor a response", remedy="Delete it if it is a note")
-    return examples
+def _answers(
+    record: Record, layout: Layout, reading: Reading, number: int, *, are_choices: bool = False
+) -> list[Answer]:
+    answers = read_answers(record, layout, reading, number, are_choices=are_choices)
+    if reading.decoder.notation.lists_as_text and len(answers) == 1 and not layout.holds_objects:
+        (answer,) = answers
+        if answer.reply.turn and not (answer.before or answer.text or answer.details.references):
+            raise InputError("the row has neither a history nor a response", remedy="Delete it if it is a note")
+    return answers
 
 
-def _session(row: Row, examples: list[Example], reading: Reading, clock: Clock) -> tuple[str | None, Position | None]:
-    """The session that a bare question continues, and when. A list of messages is all that the model was given."""
-    if len(examples) != 1 or len(examples[0].history) > 1:
-        return None, None
+def _call(row: Row, number: int, reading: Reading, clock: Clock) -> Call:
+    """A span's fault waits, since it does not matter unless the span turns out to be a root."""
+    place, record, layout, _, original = row
+    assert layout.span
+    assert original is not None
+    span = read_span(original, layout.span, reading.decoder)
+    if not (span.kind.may_be_seen and is_filled(record.get("history", record.get("input", True)))):
+        return Call(place, number, span)
+    try:
+        are_choices = layout.span.lists_choices and span.kind is Kind.MODEL
+        answers = _answers(record, layout, reading, number, are_choices=are_choices)
+        name = _continues(row, reading)
+        return Call(place, number, span, answers, _session(name, row, reading, clock) if name else None)
+    except InputError as error:
+        return Call(place, number, span, fault=error)
+
+
+def _continues(row: Row, reading: Reading) -> str:
+    """The session that a bare question continues. A list of messages is all that the model was given."""
     columns = reading.layouts.columns(row.layout, tuple(row.record))
     asked = from_cell(columns.value(row.record, "history"))
-    is_whole = is_list(asked) or (isinstance(asked, Mapping) and "messages" in asked)
-    if is_whole or not (session := as_name(columns.value(row.record, "conversation_id"), "conversation_id")):
-        return None, None
-    position = clock.position(row.record, columns, session)
-    return (session, position) if position or reading.layouts.forced else (None, None)
+    if not isinstance(asked, str) and (is_list(asked) or (isinstance(asked, Mapping) and "messages" in asked)):
+        return ""
+    return as_name(columns.value(row.record, "conversation_id"), "conversation_id")
 
 
-def _shown(spans: list[Call], reading: Reading) -> list[Call]:
-    """Of a trace's root and its calls of a model, those whose reply the user saw. A call has more of the history."""
-    models = [span for span in spans if span.is_model_call]
-    roots = [span for span in spans if not span.is_model_call]
-    if not models:
-        for root in roots:
-            if root.fault:
-                reading.bad_rows.report(root.fault, root.line)
-        return [root for root in roots if not root.fault]
-    replies = {example.response for root in roots for example in root.examples} - {""}
-    shown = [span for span in models if not replies or any(example.response in replies for example in span.examples)]
-    shown = shown or [root for root in roots if not root.fault]
-    reading.tally.left_out[INNER_SPAN] += len(spans) - len(shown)
-    return shown
+def _session(name: str, row: Row, reading: Reading, clock: Clock) -> Session:
+    record = row.record
+    columns = reading.layouts.columns(row.layout, tuple(record))
+    if clock.is_in(record):
+        return Session(name, clock.position(record, columns, name), True)
+    # With no times, nothing says that two systems took turns in one conversation.
+    return Session(f"{name}\n{as_name(columns.value(record, 'system'), 'system')}", None, False)
 
 
-def _continued(calls: list[Call], clock: Clock) -> list[Example]:
-    """Calls that each hold one question, with the session's earlier questions and answers put before it."""
-    order = clock.order([call.position for call in calls], [call.line for call in calls])
-    examples = [example for place in order for example in calls[place].examples]
-    first, second = examples[:2]
-    question, later = "".join(first.turns), "".join(second.turns)
-    is_sampled = len({example.turns for example in examples}) == 1
-    is_cumulative = question and first.response and later.startswith(question) and first.response in later
-    if is_sampled or is_cumulative:
-        return [example for call in calls for example in call.examples]  # each has all its history already
-    openings = {example.system: example.turns for example in reversed(examples)}
-    side_by_side = len(set(openings.values())) == 1
-    histories: dict[str | None, list[Turn]] = {}
-    prompt = None
-    continued = []
-    for example in examples:
-        history = histories.setdefault(example.system if side_by_side else None, [])
-        history += [Turn(text, USER) for text in example.turns]
-        prompt = example.system_prompt or prompt
-        extra = {"turn": len(history), **example.extra}
-        continued.append(replace(example, history=tuple(history), extra=extra, system_prompt=prompt))
-        history += [Turn(example.response, ASSISTANT)] if example.response else []
-    systems = list(histories)
-    return sorted(continued, key=lambda example: systems.index(example.system)) if side_by_side else continued
+def _without_inner_spans(entries: Iterable[Entry | Call], reading: Reading) -> Iterator[Entry]:
+    traces = (
+        (entry.span.trace or None, entry) if isinstance(entry, Call) else (None, _listed(entry)) for entry in entries
+    )
+    for _, trace in grouped(traces, lambda call: reading.report_too_long(call.place)):
+        if isinstance(first := trace[0], Entry):
+            yield first
+        elif first.span.parent and not first.span.trace and first.span.kind is not Kind.MODEL:
+            reading.tally.left_out[INNER_SPAN] += 1
+        else:
+            for call in shown_calls([call for call in trace if isinstance(call, Call)], reading):
+                yield Entry(call.place, first.number, (), call.session, call.answers)
 
 
-class _Threads:
-    """Calls that name the response they follow, whose history the server kept. The histories wait on disk."""
+def _listed(entry: Entry) -> Entry:
+    return entry._replace(examples=list(entry.examples)) if entry.examples else entry
 
-    def __init__(self) -> None:
-        self._spool = sqlite3.connect("", check_same_thread=False)
-        self._spool.execute("CREATE TABLE threads (id TEXT PRIMARY KEY, example BLOB)")
 
-    def continued(self, example: Example, previous: str) -> Example:
-        if previous:
-            found = self._spool.execute("SELECT example FROM threads WHERE id = ?", [previous]).fetchone()
-            if not found:
-                cause = f"the response follows {previous!r}, which is not above it"
-                raise InputError(cause, remedy="Put the oldest first, or pass --columns parent= to read each alone")
-            before: Example = pickle.loads(found[0])
-            asked = [Turn(turn.content, turn.role or USER) for turn in (*before.history, *example.history)]
-            answer = [Turn(before.response, ASSISTANT)] if before.response else []
-            history = (*asked[: len(before.history)], *answer, *asked[len(before.history) :])
-            check_turn_count(len(history))
-            example = replace(example, history=history, conversation_id=before.conversation_id)
-        self._spool.execute("REPLACE INTO threads VALUES (?, ?)", [str(example.id), pickle.dumps(example)])
-        return example
+def _stored(entry: Entry) -> tuple[str | None, tuple[Any, ...]]:
+    """An entry under its session's name, as plain tuples, which are pickled several times as fast as named ones."""
+    place, number, examples, session, answers, unread = entry
+    return session and session.name, (tuple(place), number, examples, session and tuple(session), answers, unread)
 
-    def close(self) -> None:
-        self._spool.close()
+
+def _restored(stored: tuple[Any, ...]) -> Entry:
+    place, number, examples, session, answers, unread = stored
+    return Entry(Place(*place), number, examples, session and Session(*session), answers, unread)
+
+
+def _session_examples(entries: list[Entry], reading: Reading, clock: Clock) -> list[tuple[int, Iterable[Example]]]:
+    """The examples of a session's entries, or of one entry that has none, each under the number of its row."""
+    first = entries[0]
+    if not first.session:
+        return [(first.number, chain(first.examples, examples_of(first.answers)))]
+    try:
+        if len(entries) > 1 and first.session.is_timed:
+            positions = [entry.session and entry.session.position for entry in entries]
+            entries = [entries[index] for index in clock.order(positions, [entry.place for entry in entries])]
+    except InputError as error:
+        reading.report(error, first.place)
+        return []
+    numbers, records = [], []
+    for entry in entries:
+        answers = entry.answers
+        try:
+            if entry.unread:
+                reading.turn_to(entry.place.file)
+                answers = _answers(entry.unread[0], LAYOUTS[entry.unread[1]], reading, entry.number)
+        except InputError as error:
+            reading.report(error, entry.place)
+        if answers:
+            numbers.append(entry.number)
+            records.append(answers)
+    if not first.session.keeps and stand_alone(records):
+        return list(zip(numbers, map(examples_of, records), strict=True))
+    examples = continued(
+        records,
+        records[0][0].details.conversation_id or first.session.name.partition("\n")[0]
+        if first.session.keeps and records
+        else "",
+    )
+    if not first.session.is_timed:
+        return list(zip(numbers, examples, strict=True))
+    return [(first.number, by_system(records, examples))]

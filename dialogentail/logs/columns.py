@@ -10,7 +10,8 @@ from typing import Any
 import jmespath
 
 from dialogentail.errors import InputError
-from dialogentail.logs.values import from_cell, is_filled
+from dialogentail.logs.cells import from_cell
+from dialogentail.logs.values import is_filled
 
 Record = Mapping[str, Any]
 
@@ -31,7 +32,7 @@ SYNONYMS: Mapping[str, tuple[str, ...]] = {
         "references reference",
         "ref refs ground_truth gold target expected expected_output expected_response reference_response",
     ),
-    "system": ("system", "model model_name model_id system_name system_id gen_type", "bot chatbot generator"),
+    "system": ("system", "model model_name system_name gen_type", "model_id system_id", "bot chatbot generator"),
     "rating": (
         "rating ratings",
         "human_rating human_ratings human_score human_scores mean_rating human_average_rating",
@@ -51,6 +52,10 @@ SYNONYMS: Mapping[str, tuple[str, ...]] = {
     "turn": ("turn", "turn_index turn_number turn_idx"),
     "parent": ("parent_message_id", "parent_message_uuid", "parent_id", "parent_uuid", "parent"),
     "system_prompt": ("system_prompt", "system_message", "system_instruction", "system_instructions", "instructions"),
+    "sources": (
+        "sources retrieval_context contexts documents retrieved_contexts retrieved_context retrieved_documents "
+        "retrieved_docs source_documents docs passages tools_called",
+    ),
 }
 
 _ROOT = re.compile(r"[.\[]")
@@ -101,7 +106,7 @@ def match_columns(
     for field in sorted(fields, key=lambda field: field not in chosen):
         found = _candidates(names if field in chosen else free, field, chosen, synonyms)
         numbered = field in _NUMBERED and all(_NUMBERED[field].fullmatch(plain_name(name)) for name in found)
-        if len(found) > 1 and not (field in _LISTS and (field in chosen or numbered)):
+        if len(found) > 1 and not (field == "sources" or (field in _LISTS and (field in chosen or numbered))):
             cause = f"{' and '.join(map(repr, found))} could each be the {field}"
             raise InputError(cause, remedy=f"Choose one, as in --columns {field}={found[0]}")
         if found:

@@ -1,23 +1,19 @@
 """Conversations, as lists or trees of messages: an example for each assistant turn, after its path from the root."""
 
-import reprlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from dialogentail.dialogue import Example, Turn
+from dialogentail.dialogue import Example, Generation
 from dialogentail.errors import InputError
+from dialogentail.logs.cells import from_cell
 from dialogentail.logs.columns import Record
-from dialogentail.logs.fields import (
-    Details,
-    Reading,
-    Unanswered,
-    joined_prompts,
-    read_details,
-    with_prompt_named,
-)
+from dialogentail.logs.context import Context, Message, spoken_turns
+from dialogentail.logs.credentials import brief
+from dialogentail.logs.fields import Details, Reading, Unanswered, read_details, with_prompt_named
+from dialogentail.logs.generation import PLAIN, merged
 from dialogentail.logs.layouts import Layout
 from dialogentail.logs.messages import ASSISTANT, SYSTEM, USER, check_turn_count, fingerprint
-from dialogentail.logs.values import as_name, from_cell, is_list, unpack
+from dialogentail.logs.values import as_name, is_list, unpack
 
 NO_REPLY, UNANSWERED = "unanswered conversation", "unanswered last turn"
 
@@ -28,20 +24,24 @@ _UNLINK = f"Mend the links. {_IN_ORDER}"
 
 
 class Node(NamedTuple):
-    """A message, whose turn is None if the user saw nothing of it. `after` is its parent's place, or -1."""
+    """A message of a conversation. `after` is its parent's place, or -1."""
 
-    turn: Turn | None
+    message: Message
     details: Details
     after: int = -1
 
+    @property
+    def role(self) -> str | None:
+        return self.message.turn.role if self.message.turn else None
 
-def checked(turn: Turn | None) -> Turn | None:
-    """`turn`, if it is known whose it is."""
-    if turn is None or turn.role in (USER, ASSISTANT, SYSTEM):
-        return turn
+
+def checked(message: Message) -> Message:
+    """`message`, if it is known whose it is."""
+    if (turn := message.turn) is None or turn.role in (USER, ASSISTANT, SYSTEM):
+        return message
     if turn.role is None:
-        raise InputError(f"the turn {reprlib.repr(turn.content)} has no role", remedy="Say who spoke it")
-    cause = f"the role {reprlib.repr(turn.role)} could be the user or the assistant"
+        raise InputError(f"the turn {brief(turn.content)} has no role", remedy="Say who spoke it")
+    cause = f"the role {brief(turn.role)} could be the user or the assistant"
     raise InputError(cause, remedy="Name the speakers to score with --assistant_roles")
 
 
@@ -52,7 +52,8 @@ def conversation_examples(
     decoder = reading.decoder
     record = with_prompt_named(record, layout, reading)
     columns = reading.layouts.columns(layout, tuple(record))
-    whole = read_details(record, columns, decoder)
+    documents = decoder.documents(record, columns)
+    whole = read_details(record, columns, decoder, documents)
     if whole.id is not None and whole.conversation_id:
         whole = whole._replace(extra={"record_id": whole.id, **whole.extra})
     elif whole.id is not None:
@@ -60,37 +61,41 @@ def conversation_examples(
     nodes = linked(_messages(columns.value(record, "messages"), reading, is_export=bool(layout.paths)))
     if "response" in columns:
         last = len(nodes) - 1
-        for turns in decoder.replies(from_cell(columns.value(record, "response"))):
-            for place, turn in enumerate(turns):
-                nodes.append(Node(turn, _NO_DETAILS, len(nodes) - 1 if place else last))
+        for messages in decoder.replies(from_cell(columns.value(record, "response"))):
+            for place, message in enumerate(messages):
+                nodes.append(Node(message, _NO_DETAILS, len(nodes) - 1 if place else last))
+    if documents and (place := _last_reply(nodes)) is not None:
+        message = nodes[place].message
+        nodes[place] = nodes[place]._replace(message=message._replace(sources=[*documents, *message.sources]))
     return assistant_examples(nodes, whole, reading, number, line)
 
 
 def _messages(value: Any, reading: Reading, *, is_export: bool) -> list[Node]:
     decoder = reading.decoder
     if isinstance(value, str):
-        if (turns := decoder.transcript(value.strip())) is not None:
-            return [Node(turn, _NO_DETAILS) for turn in turns]
+        if (messages := decoder.transcript(value.strip())) is not None:
+            return [Node(message, _NO_DETAILS) for message in messages]
         value = from_cell(unpack(value, decoder.notation))
     if isinstance(value, Mapping):
         by_id = len(value) > 1 and all(isinstance(message, Mapping | None) for message in value.values())
         value = [{"id": key, **message} for key, message in value.items() if message] if by_id else [value]
     items = list(value) if is_list(value) else [] if is_export and not value else None
     if items and all(isinstance(item, str) for item in items):
-        if (turns := decoder.history(items)) and turns[0].role:
-            return [Node(turn, _NO_DETAILS) for turn in turns]
+        if (messages := decoder.history(items)) and messages[0].turn and messages[0].turn.role:
+            return [Node(message, _NO_DETAILS) for message in messages]
         items = None
     if items is None:
-        cause = f"the conversation {reprlib.repr(value)} is not a list of messages with roles"
+        cause = f"the conversation {brief(value)} is not a list of messages with roles"
         raise InputError(cause, remedy='Write each turn as {"role": "user", "content": "..."}')
     if any(type(item) is dict and _children(item) for item in items):
         items = _flattened(items)
     nodes = []
-    for turn, source in decoder.messages(items):
+    for message in decoder.messages(items):
         details = _NO_DETAILS
-        if source is not None and len(source) > 2:
-            details = read_details(source, reading.layouts.message_columns(tuple(source)), decoder)
-        nodes.append(Node(checked(turn), details))
+        if (record := message.record) is not None and len(record) > 2:
+            columns = reading.layouts.message_columns(tuple(record))
+            details = read_details(record, columns, decoder, message.sources)
+        nodes.append(Node(checked(message), details))
     return nodes
 
 
@@ -118,7 +123,7 @@ def _flattened(roots: Sequence[Any]) -> list[Record]:
 
 def linked(nodes: Sequence[Node]) -> list[Node]:
     """`nodes` with their parents, each before its children. Without links, a message follows the one above it."""
-    return as_tree(nodes) or [Node(turn, details, place - 1) for place, (turn, details, _) in enumerate(nodes)]
+    return as_tree(nodes) or [Node(message, details, place - 1) for place, (message, details, _) in enumerate(nodes)]
 
 
 def as_tree(nodes: Sequence[Node], *, above_is_parent: bool = True) -> list[Node] | None:
@@ -140,7 +145,7 @@ def as_tree(nodes: Sequence[Node], *, above_is_parent: bool = True) -> list[Node
         if parent in repeated:
             raise InputError(f"several messages have the id {parent!r}", remedy=_UNLINK)
         # Some apps give every root one made-up parent.
-        if parent in outside and (len(outside) > 1 or (place and node.turn and node.turn.role == ASSISTANT)):
+        if parent in outside and (len(outside) > 1 or (place and node.role == ASSISTANT)):
             raise InputError(f"a message follows {parent!r}, which is not in its conversation", remedy=_UNLINK)
         above = place - 1 if parent is None and above_is_parent else places.get(parent or "", -1)
         children.setdefault(above, []).append(place)
@@ -155,37 +160,48 @@ def as_tree(nodes: Sequence[Node], *, above_is_parent: bool = True) -> list[Node
     return ordered
 
 
+class _State(NamedTuple):
+    """A conversation after one of its messages. `previous` is the place of its last turn."""
+
+    context: Context
+    turns: int = 0
+    previous: int = -1
+
+
 def assistant_examples(
     nodes: Sequence[Node], whole: Details, reading: Reading, number: int, line: int
 ) -> Iterator[Example]:
-    """An example for each assistant turn. The conversation's own rating and references go to the last one."""
-    turns = [turn for turn, _, _ in nodes if turn and turn.role != SYSTEM]
+    """An example for each assistant turn. The conversation's own rating, references and ending go to the last one."""
+    turns = spoken_turns([node.message for node in nodes])
     # Only the user's side counts, so that two systems that were given the same script can be paired.
     script = [turn.content for turn in turns if turn.role == USER] or [turn.content for turn in turns]
     conversation_id = whole.conversation_id or fingerprint(script)
-    last = max((place for place, (turn, _, _) in enumerate(nodes) if turn and turn.role == ASSISTANT), default=None)
-    history: list[Turn] = []
-    # After each node: the history's length, the number of turns, the system prompt, and the last turn's place.
-    states: list[tuple[int, int, str | None, int]] = []
-    waiting: dict[int, int] = {}  # the user's turns that nothing follows
+    last = _last_reply(nodes)
+    asked = Generation(response_format=form) if (form := whole.generation.response_format) else PLAIN
+    root, states = _State(Context(system_prompt=whole.system_prompt or None)), list[_State]()
+    waiting: dict[int, tuple[int, str, bool]] = {}  # the user's turns that no turn follows, as `Unanswered` has them
     system, branch = whole.system, ""
-    for place, (turn, own, after) in enumerate(nodes):
-        length, index, prompt, previous = states[after] if after >= 0 else (0, 0, whole.system_prompt or None, -1)
+    for place, (message, own, after) in enumerate(nodes):
+        context, index, previous = states[after] if after >= 0 else root
         if after != place - 1:  # another branch, whose turns have the same numbers
-            del history[length:]
             branch = f".{place}"
             if after < 0:
                 reading.note(
                     "roots", f"the conversation at line {line} starts anew at each message with no parent. {_IN_ORDER}"
                 )
-        if turn is None or turn.role == SYSTEM:
-            states.append((length, index, joined_prompts(prompt or "", turn.content) if turn else prompt, previous))
+        if (turn := message.turn) is None or turn.role == SYSTEM:
+            if previous in waiting and any(one.kind != "document" for one in (*message.sources, *message.calls)):
+                waiting[previous] = (*waiting[previous][:2], True)
+            states.append(_State(context.then([message]), index, previous))
             continue
         waiting.pop(previous, None)
+        if message.sources:
+            context, message = context.knowing(message.sources), message._replace(sources=())
         if turn.role == ASSISTANT:
             system = own.system or whole.system
+            told = merged(own.generation, whole.generation if place == last else asked)
             yield Example(
-                history=tuple(history),
+                history=context.history,
                 response=turn.content,
                 id=f"{whole.conversation_id or number}:{index}{branch}" if own.id is None else own.id,
                 system=system,
@@ -194,19 +210,25 @@ def assistant_examples(
                 persona=own.persona or whole.persona,
                 ratings=own.ratings or (whole.ratings if place == last else ()),
                 extra={"turn": index, **whole.extra, **_filled(own.extra)},
-                system_prompt=prompt or own.system_prompt or None,
+                system_prompt=context.system_prompt or own.system_prompt or None,
+                sources=context.sources,
+                generation=merged(message.generation, told),
             )
         elif turn.content:
-            waiting[place] = index
-        if turn.content:
-            history.append(turn)
-        states.append((len(history), index + 1, prompt, place))
+            waiting[place] = index, turn.content, False
+        if place + 1 < len(nodes):
+            states.append(_State(context.then([message]), index + 1, place))
     if waiting:
         reading.tally.left_out[NO_REPLY if last is None else UNANSWERED] += 1
         if reading.lists_unanswered:
+            index, words, in_call = max(waiting.values())
             reading.tally.unanswered.append(
-                Unanswered(system, conversation_id, max(waiting.values()), line, last is None)
+                Unanswered(system, conversation_id, index, line, last is None, words, in_call)
             )
+
+
+def _last_reply(nodes: Sequence[Node]) -> int | None:
+    return next((place for place in reversed(range(len(nodes))) if nodes[place].role == ASSISTANT), None)
 
 
 def _filled(extra: Mapping[str, object]) -> dict[str, object]:

@@ -7,9 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
-from typing import NamedTuple
 
-from dialogentail.logs import exports
+from dialogentail.logs import exports, spans
 from dialogentail.logs.columns import (
     Record,
     first_at,
@@ -18,6 +17,7 @@ from dialogentail.logs.columns import (
     root_name,
 )
 from dialogentail.logs.messages import Decoder
+from dialogentail.logs.spans import SpanPaths, attributes
 
 
 class Shape(Enum):
@@ -53,15 +53,8 @@ class Keys:
     def ask_one_question(self) -> bool:
         """Whether the history is in a column whose name suggests one message."""
         others = [name for name in self.names if plain_name(name) not in _ONE_MESSAGE]
+        others = [name for name in others if plain_name(name) != "context" or len(others) == len(self.names)]
         return self.has("history") and "history" not in self.chosen and not has_field(others, "history", {})
-
-
-class Span(NamedTuple):
-    """Where a tracing tool says which trace a span is of, what kind it is, and which span called it."""
-
-    trace: Sequence[str]
-    kind: Sequence[str]
-    parent: Sequence[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +62,10 @@ class Layout:
     """`fits` sees a record's keys, and `test` its values.
 
     `paths` says where the fields are, the first path that leads to something winning; one with no path is turned
-    off, and one that is not listed is found by its usual names. `reshape` makes plain records where paths cannot.
+    off, and one that is not listed is found by its usual names. `notes` are further fields, where they are found.
+    `reshape` makes plain records where paths cannot.
     With `holds_objects`, a text that is JSON is a request or a response. With `in_sessions`, rows that share a
-    conversation_id and have a time continue each other. ``--format`` takes a layout by its name, or by its `tools`.
+    conversation_id continue each other. ``--format`` takes a layout by its name, or by its `tools`.
     """
 
     name: str
@@ -80,8 +74,9 @@ class Layout:
     fits: Callable[[Keys], bool]
     test: Callable[[Record], object] | None = None
     paths: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    notes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     reshape: Callable[[Record, Decoder], list[Record]] | None = None
-    span: Span | None = None
+    span: SpanPaths | None = None
     holds_objects: bool = False
     in_sessions: bool = False
     tools: Sequence[str] = ()
@@ -91,16 +86,10 @@ class Layout:
         return f"{self.name}: {self.holds}"
 
 
-def _attributes(*names: str) -> list[str]:
-    """A span's attributes stand under ``attributes``, or beside its other fields."""
-    return [prefix + name for name in names for prefix in ("attributes.", "")]
-
-
 _ONE_MESSAGE = ("prompt", "query", "question", "user", "usermessage", "userinput")
 QUESTIONS = ("question", "user_message", "user_input", "query", "input", "message", "prompt")
 HISTORIES = ("history", "chat_history", "conversation_history", "dialogue_history", "dialog_history")
-TIMES = ("timestamp", "created_at", "sent_at", "start_time", "create_time", "created", "datetime", "ts", "date", "time")
-_ANY_QUESTION, _ANY_HISTORY, _ANY_TIME = map("|".join, (QUESTIONS, HISTORIES, TIMES))
+_ANY_QUESTION, _ANY_HISTORY = map("|".join, (QUESTIONS, HISTORIES))
 
 _CALL_PATHS = {
     "history": ["request", "body", "params"],
@@ -108,18 +97,28 @@ _CALL_PATHS = {
     "system": ["model", "request.model", "request.body.model", "body.model", "params.model"],
     "id": ["id", "custom_id"],
 }
+_PREVIOUS = [f"{part}.previous_response_id" for part in ("request", "body", "response")]
+_CONVERSATION = [f"{part}.conversation" for part in ("request", "body", "response")]
+_CALL_NOTES = {"created": ["response.created", "response.created_at", "response.body.created", "response.createTime"]}
+_SPAN_NOTES = {
+    "finish_reason": attributes("gen_ai.response.finish_reasons", "llm.finish_reason"),
+    "response_format": attributes("gen_ai.output.type"),
+    "invocation_parameters": attributes("llm.invocation_parameters"),
+}
 _SPAN_PATHS = {
-    "history": _attributes("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt", "input.value"),
-    "response": _attributes("gen_ai.output.messages", "llm.output_messages", "gen_ai.completion", "output.value"),
-    "system_prompt": _attributes("gen_ai.system_instructions"),
-    "system": _attributes("gen_ai.request.model", "gen_ai.response.model", "llm.model_name"),
-    "conversation_id": _attributes("gen_ai.conversation.id", "session.id"),
+    "history": attributes("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt", "input.value"),
+    "response": attributes("gen_ai.output.messages", "llm.output_messages", "gen_ai.completion", "output.value"),
+    "system_prompt": attributes("gen_ai.system_instructions"),
+    "system": attributes("gen_ai.request.model", "gen_ai.response.model", "llm.model_name"),
+    "conversation_id": attributes("gen_ai.conversation.id", "session.id"),
     "id": ["context.span_id", "span_id"],
 }
-_SPAN = Span(
+_SPAN = SpanPaths(
     trace=["context.trace_id", "trace_id"],
-    kind=["span_kind", *_attributes("openinference.span.kind", "gen_ai.operation.name")],
+    kind=["span_kind", *attributes("openinference.span.kind", "gen_ai.operation.name")],
     parent=["parent_id", "parent_span_id"],
+    id=_SPAN_PATHS["id"],
+    lists_choices=True,
 )
 
 LAYOUTS = (
@@ -161,16 +160,49 @@ LAYOUTS = (
         test=exports.is_open_webui,
         reshape=exports.open_webui,
     ),
+    Layout(
+        "librechat",
+        "LibreChat's conversations",
+        Shape.CONVERSATION,
+        lambda keys: keys.hold("conversation_id messages|messages_tree endpoint export_at|branches|recursive"),
+        reshape=exports.librechat,
+    ),
+    Layout(
+        "librechat",
+        "LibreChat's messages, one a row",
+        Shape.TURN,
+        lambda keys: keys.hold("is_created_by_user message_id conversation_id"),
+        reshape=exports.librechat_message,
+    ),
+    Layout(
+        "telegram",
+        "a Telegram chat",
+        Shape.CONVERSATION,
+        lambda keys: keys.hold("type id messages") and not keys.has("response"),
+        test=lambda record: first_at(record, ["messages[?text_entities || from_id]"]),
+        reshape=exports.telegram,
+    ),
+    Layout(
+        "telegram",
+        "a Telegram account's chats with bots",
+        Shape.BUNDLE,
+        lambda keys: keys.hold("about chats"),
+        reshape=exports.telegram_chats,
+    ),
     # Dialogue systems and corpora
+    Layout(
+        "bot_framework",
+        "the Bot Framework's activities",
+        Shape.TURN,
+        lambda keys: keys.hold("type from conversation channel_id|recipient") and not keys.hold("role"),
+        reshape=exports.activity,
+    ),
     Layout(
         "rasa",
         "Rasa's trackers",
         Shape.CONVERSATION,
         lambda keys: keys.hold("events sender_id|slots|latest_message") and not keys.has("response"),
-        paths={
-            "conversation_id": ["sender_id"],
-            "messages": ["events[?text && (event == 'user' || event == 'bot')].{role: event, content: text}"],
-        },
+        reshape=exports.rasa_tracker,
     ),
     Layout(
         "rasa",
@@ -225,6 +257,20 @@ LAYOUTS = (
         Shape.BUNDLE,
         lambda keys: keys.hold("results eval_id|shareable_url"),
         reshape=exports.promptfoo_results,
+    ),
+    Layout(
+        "inspect_ai",
+        "Inspect AI's log",
+        Shape.BUNDLE,
+        lambda keys: keys.hold("eval samples"),
+        reshape=exports.inspect_samples,
+    ),
+    Layout(
+        "inspect_ai",
+        "Inspect AI's samples",
+        Shape.CONVERSATION,
+        lambda keys: keys.hold("epoch input target messages output"),
+        reshape=exports.inspect_sample,
     ),
     Layout(
         "lm_eval",
@@ -312,7 +358,7 @@ LAYOUTS = (
             # A run's own session_id names its project.
             "conversation_id": [f"extra.metadata.{name}" for name in ("thread_id", "session_id", "conversation_id")],
         },
-        span=Span(["trace_id"], ["run_type"], ["parent_run_id"]),
+        span=SpanPaths(["trace_id"], ["run_type"], ["parent_run_id"]),
         holds_objects=True,
         in_sessions=True,
     ),
@@ -333,7 +379,7 @@ LAYOUTS = (
             and (keys.hold("trace_id type") or keys.hold("project_id|html_path|observations|bookmarked"))
         ),
         paths={"system": ["model"], "rating": ["rating"]},
-        span=Span(["trace_id"], ["type"], ["parent_observation_id"]),
+        span=SpanPaths(["trace_id", "id"], ["type"], ["parent_observation_id"]),
         holds_objects=True,
         in_sessions=True,
     ),
@@ -343,6 +389,7 @@ LAYOUTS = (
         Shape.RESPONSE,
         lambda keys: keys.hold("span_kind attributes|llm") and not keys.hold("response|reply|answer"),
         paths=_SPAN_PATHS,
+        notes=_SPAN_NOTES,
         span=_SPAN,
         holds_objects=True,
         in_sessions=True,
@@ -356,23 +403,44 @@ LAYOUTS = (
             and not any(map(keys.has, ("response", "messages", "role")))
         ),
         paths=_SPAN_PATHS,
+        notes=_SPAN_NOTES,
         span=_SPAN,
         holds_objects=True,
         in_sessions=True,
         tools=["phoenix"],
     ),
-    Layout("otel", "an OTLP file", Shape.BUNDLE, lambda keys: keys.hold("resource_spans"), reshape=exports.otlp_spans),
+    Layout(
+        "otel",
+        "an OTLP file",
+        Shape.BUNDLE,
+        lambda keys: keys.hold("resource_spans|resource_logs"),
+        reshape=spans.otlp_spans,
+    ),
     # Calls of a chat API
+    Layout(
+        "litellm",
+        "LiteLLM's payloads and spend logs",
+        Shape.RESPONSE,
+        lambda keys: keys.hold("call_type messages response"),
+        paths={
+            "history": ["messages", "proxy_server_request"],
+            "response": ["response"],
+            "id": ["id", "request_id"],
+            "system": ["model"],
+        },
+        holds_objects=True,
+    ),
     Layout(
         "api",
         "a request beside its response, which may follow an earlier one",
         Shape.RESPONSE,
         lambda keys: keys.hold("request|body response") and not keys.has("history"),
-        test=lambda record: first_at(record, ["response.output", "response.body.output"]),
+        test=lambda record: first_at(record, ["response.output", "response.body.output", *_PREVIOUS, *_CONVERSATION]),
+        notes={**_CALL_NOTES, "conversation": _CONVERSATION},
         paths={
             **_CALL_PATHS,
             "id": ["response.id", "response.body.id", "id"],
-            "previous_response_id": [f"{part}.previous_response_id" for part in ("request", "body", "response")],
+            "previous_response_id": _PREVIOUS,
         },
         holds_objects=True,
     ),
@@ -383,6 +451,7 @@ LAYOUTS = (
         lambda keys: keys.hold("request|body|params response|result") and not keys.has("history"),
         test=lambda record: not first_at(record, ["messages", "conversations"]),
         paths=_CALL_PATHS,
+        notes=_CALL_NOTES,
         holds_objects=True,
     ),
     Layout(
@@ -402,6 +471,19 @@ LAYOUTS = (
         Shape.TURN,
         lambda keys: keys.has("role", "content") and not keys.has("response", "history"),
         tools=["oasst"],
+    ),
+    Layout(
+        "responses",
+        "a response, its question, and the earlier turns as its context",
+        Shape.RESPONSE,
+        lambda keys: (
+            keys.has("response")
+            and keys.hold(f"context {_ANY_QUESTION}")
+            and not keys.hold(f"{_ANY_HISTORY}|instruction")
+            and keys.chosen.keys().isdisjoint(("history", "sources"))
+        ),
+        test=exports.context_holds_turns,
+        paths={"history": ["context"], "question": QUESTIONS},
     ),
     Layout(
         "exchanges",
@@ -438,12 +520,12 @@ LAYOUTS = (
     ),
     Layout(
         "sessions",
-        "a question and its answer in each row, with a session and a time",
+        "a question and its answer in each row, with a session",
         Shape.RESPONSE,
         lambda keys: (
             keys.has("response", "conversation_id")
-            and keys.hold(f"{_ANY_TIME} {_ANY_QUESTION}|user")
-            and not keys.hold(f"{_ANY_HISTORY}|context|turn")
+            and keys.hold(f"{_ANY_QUESTION}|user")
+            and not keys.hold(f"{_ANY_HISTORY}|turn|instruction")
             and keys.chosen.keys().isdisjoint(("history", "messages"))
         ),
         in_sessions=True,

@@ -6,11 +6,14 @@ code, and not as a word of a sentence.
 
 import re
 from collections import Counter
+from dataclasses import dataclass, field
+
+from dialogentail.logs.cells import from_cell
 
 # What is left out is counted under these names.
 REASONING, TOOL_USE = "reasoning block", "tool message"
-TOKEN, LABEL, PLACEHOLDER = "template token", "speaker label", "placeholder"
-KINDS = (REASONING, TOOL_USE, TOKEN, PLACEHOLDER)  # those that a user can choose to keep
+TOKEN, LABEL, PLACEHOLDER, CITATION = "template token", "speaker label", "placeholder", "citation mark"
+KINDS = (REASONING, TOOL_USE, TOKEN, PLACEHOLDER, CITATION)  # those that a user can choose to keep
 
 SILENCE = "__SILENCE__"
 
@@ -41,7 +44,13 @@ _INTRODUCES = re.compile(
     r"\b(?:tags?|tokens?|example|format|syntax|like (?:this|so)|looks? like|follows)\b.*\s*\Z", re.I
 )
 _ANSWER = re.compile(r"<answer>(.*)</answer>|<\|begin_of_solution\|>(.*)<\|end_of_solution\|>", re.DOTALL)
-_CITATION = re.compile(" ?\ue200[^\ue200\ue201]*\ue201")  # ChatGPT draws these as links
+# ChatGPT draws these as links. Those that name something, such as an entity, show its name.
+_NAMED_SPAN = re.compile("\ue200(?:\\w*entity|product|url|link_title|video)\ue202([^\ue200\ue201]*)\ue201")
+_CITATION = re.compile(
+    " ?\ue200[^\ue200\ue201]*\ue201|[\ue203-\ue206]| ?【[^【】†\n]{1,40}†[^【】\n]{0,200}】|"
+    r" ?:contentReference\[oaicite:\d+\]\{index=\d+\}"
+)
+_MAY_HAVE_MARKUP = re.compile(r"[<◁\ue200-\ue206†]|\[(?:T|oaicite)")
 
 _HARMONY_START = re.compile(r"(?:<\|start\|>assistant)?(?: ?to=[\w.]+)?<\|channel\|>\w+[^\n]{0,100}?<\|message\|>")
 _HARMONY_MESSAGE = re.compile(
@@ -65,6 +74,8 @@ _HEADER = (
     r"<\|START_OF_TURN_TOKEN\|><\|([A-Z]+)_TOKEN\|>|<\|start\|>([\w.]+)(?:<\|message\|>)?|\[(/?INST|SYSTEM_PROMPT)\]"
 )
 _HEADERS = re.compile(_HEADER)
+_NEXT_TURN = re.compile(rf"(?:(?:{_BEGIN})\s*){{0,3}}(?:{_HEADER}|\b(User|Human|USER): )")
+_TURN_END = re.compile(rf"{_END}|{_HEADER}|\b(?:Assistant|ASSISTANT):")
 _TEMPLATE_START = re.compile(rf"(?:{_BEGIN})|{_HEADER}")
 _LEADING_TOKENS = re.compile(rf"(?:(?:{_BEGIN})\s*)*(?:{_HEADER})?")
 _CODE_OR_ENDS = re.compile(rf"{_CODE}|((?:(?:{_END})\s*)++)", re.DOTALL)
@@ -78,7 +89,7 @@ _TRANSCRIPTS = [
     (re.compile(start, re.DOTALL), re.compile(labels, re.MULTILINE))
     for start, labels in [
         (r"(?>(?:A chat between [^\n]*?)?USER: )[^\n]*? ASSISTANT:", r"\b(USER|ASSISTANT):"),
-        (rf"(?i){_LABEL}", rf"(?i)^{_LABEL}"),
+        (rf"(?i){_LABEL}", r"(?i)^(user|human|assistant|bot|ai|system|tool):(?: |\s*\Z)"),
         (r"(?i)(?:Customer: .*?\nAgent|Agent: .*?\nCustomer):", r"(?i)^(customer|agent):(?: |\Z)"),
         (r"### (?:Human|User|System):.*### Assistant:", r"### (Human|User|System|Assistant):"),
         (r"(?>(?:Below is an instruction.*?)?### Instruction:).*### Response:", r"### (Instruction|Response):"),
@@ -89,55 +100,80 @@ _MAY_BE_TRANSCRIPT = re.compile(r"(?i:user|human|assistant|bot|ai|system|custome
 _SPEAKER_LABEL = re.compile(r"^(user|human|customer|assistant|bot|ai|agent|system): ", re.IGNORECASE | re.MULTILINE)
 
 
-def visible_text(text: str, left_out: Counter[str]) -> str:
+@dataclass
+class Unseen:
+    """What a reply's markup held: each tool block's opening and inside, and a user's turn after its end."""
+
+    tool_use: list[tuple[str, str]] = field(default_factory=list)
+    ran_on: str | None = None
+
+
+def may_have_markup(text: str) -> bool:
+    if text.isascii() and "<" not in text and "[" not in text:
+        return text.startswith(_BARE_STARTS)
+    return text.startswith(_BARE_STARTS) or bool(_MAY_HAVE_MARKUP.search(text))
+
+
+def visible_text(text: str, left_out: Counter[str], unseen: Unseen | None = None) -> str:
     """What the user saw of the reply `text`. What is taken out is counted in `left_out`."""
-    if not ("<" in text or "[T" in text or "◁" in text or "\ue200" in text or text.startswith(_BARE_STARTS)):
+    if not may_have_markup(text):
         return text
+    unseen = unseen or Unseen()
     if text == SILENCE:
         left_out[PLACEHOLDER] += 1
         return ""
     if _HARMONY_START.match(text):
-        return _final_channel(text, left_out)
+        return _final_channel(text, left_out, unseen)
     if analysis := _BARE_HARMONY.match(text):
         left_out[REASONING] += 1
         text = text[analysis.end() :].strip()
-    text = _without_tokens(text, left_out)
+    text = _without_tokens(text, left_out, unseen)
     if text[:11].lower() == "assistant: " and len(_SPEAKER_LABEL.findall(text)) == 1:
         left_out[LABEL] += 1
         text = text[11:].lstrip()
-    shown = _without_blocks(_after_open_reasoning(text, left_out), left_out)
+    shown = _without_blocks(_after_open_reasoning(text, left_out), left_out, unseen)
     if shown != text and (answer := _ANSWER.fullmatch(shown)):
         shown = (answer[1] or answer[2] or "").strip()
-    shown, citations = _CITATION.subn("", shown)
+    shown, citations = _CITATION.subn("", _NAMED_SPAN.sub(_shown_name, shown))
     if citations:
-        left_out[TOKEN] += citations
-    return shown
+        left_out[CITATION] += citations
+    return shown.strip() if citations else shown
 
 
-def _final_channel(text: str, left_out: Counter[str]) -> str:
+def _shown_name(span: re.Match[str]) -> str:
+    """An entity is a list of its kind, its name and a hint; a link is its title and its address."""
+    stated = from_cell(span[1].partition("\ue202")[0])
+    if isinstance(stated, list):
+        return str(stated[:2][-1]) if stated else ""
+    return stated if isinstance(stated, str) else ""
+
+
+def _final_channel(text: str, left_out: Counter[str], unseen: Unseen) -> str:
     """OpenAI's harmony format. Commentary that is addressed to no tool is shown, before a call."""
     shown: dict[str, list[str]] = {"final": [], "commentary": []}
     for recipient, channel, settings, content in _HARMONY_MESSAGE.findall(text):
         if recipient or "to=" in settings:
             left_out[TOOL_USE] += 1
+            unseen.tool_use.append((recipient + settings, content))
         elif channel in shown:
             shown[channel].append(content.strip())
         else:
             left_out[REASONING] += 1
     left_out[TOKEN] += 1
+    unseen.ran_on = _users_turn(text)
     return "\n".join(shown["final"] or shown["commentary"])
 
 
-def _without_tokens(text: str, left_out: Counter[str]) -> str:
+def _without_tokens(text: str, left_out: Counter[str], unseen: Unseen) -> str:
     """`text` from after a turn's header up to the token that ends the turn."""
     whole = text
     for ends in _CODE_OR_ENDS.finditer(text):
-        if ends[1] and (ends.end() == len(text) or _HEADERS.match(text, ends.end())):
+        if ends[1] and (ends.end() == len(text) or _NEXT_TURN.match(text, ends.end())):
             before = text[: ends.start()]
             is_a_word = before.endswith(" ") and not before.rstrip().endswith((*".!?。！？",))
             strikes_out = ends[1].startswith("</s>") and "<s>" in before[1:]
             if not (is_a_word or strikes_out or before.rstrip().endswith(":")):
-                text = before.rstrip()
+                text, unseen.ran_on = before.rstrip(), _users_turn(text[ends.end() :])
             break
     start = _LEADING_TOKENS.match(text)
     if start and (rest := text[start.end() :]) != text:
@@ -147,6 +183,14 @@ def _without_tokens(text: str, left_out: Counter[str]) -> str:
     if text != whole:
         left_out[TOKEN] += 1
     return text
+
+
+def _users_turn(text: str) -> str | None:
+    """The first turn of the user's in what follows the end of a reply."""
+    for start in _NEXT_TURN.finditer(text):
+        if start[start.lastindex or 0].lower() in ("user", "human", "inst"):
+            return _TURN_END.split(text[start.end() :], maxsplit=1)[0].strip() or None
+    return None
 
 
 def _after_open_reasoning(text: str, left_out: Counter[str]) -> str:
@@ -164,7 +208,7 @@ def _after_open_reasoning(text: str, left_out: Counter[str]) -> str:
     return after.lstrip()
 
 
-def _without_blocks(text: str, left_out: Counter[str]) -> str:
+def _without_blocks(text: str, left_out: Counter[str], unseen: Unseen) -> str:
     pieces: list[str] = []
     kept_from = at = 0
     never_closed: set[str | None] = {None}
@@ -181,6 +225,8 @@ def _without_blocks(text: str, left_out: Counter[str]) -> str:
         inside, after = text[at : min(stop, at + 200)], None if close < 0 else text[end : end + 20]
         if _is_block(before, opening[0], inside, after, kind):
             left_out[kind] += 1
+            if kind == TOOL_USE:
+                unseen.tool_use.append((opening[0], text[at:stop]))
             pieces.append(text[kept_from : opening.start()])
             kept_from = end
         if close >= 0 or kept_from == end:

@@ -17,8 +17,9 @@ from dialogentail.logs.columns import (
     unknown_choices,
     value_at,
 )
+from dialogentail.logs.envelopes import is_message_data
 from dialogentail.logs.layouts import HISTORIES, LAYOUTS, QUESTIONS, Keys, Layout, Shape
-from dialogentail.logs.messages import Decoder, is_message_data
+from dialogentail.logs.messages import Decoder
 
 _SHARED = ("id", "conversation_id", "system", "rating", "references", "persona")
 _FIELDS = {
@@ -97,6 +98,7 @@ class Layouts:
             return [record]
         wanted = [(field, paths) for field, paths in layout.paths.items() if paths and field not in self.chosen]
         found = {field: first_at(record, paths) for field, paths in wanted}
+        found |= {name: value for name, paths in layout.notes.items() if (value := first_at(record, paths)) is not None}
         return [{name: record[name] for name in self._carried(layout, tuple(record))} | found]
 
     def is_header(self, cells: Sequence[str]) -> bool:
@@ -158,10 +160,16 @@ class Layouts:
         if layout.paths.get("history") == exports.MESSAGE_LISTS and "history" not in self.chosen:
             del chosen["history"]  # it is found under that name now, and so is a question beside it
         question = _question_columns(names, chosen) if shape is Shape.RESPONSE else []
+        is_a_reply = shape in (Shape.RESPONSE, Shape.EXCHANGE)
+        documents = _context_beside_question(names, chosen) if is_a_reply and not _named(question, ["context"]) else []
         if question:
             chosen.setdefault("history", next(iter(_named(names, HISTORIES)), ""))
         fields = dict.fromkeys([*_FIELDS[shape], *(["response"] if "response" in layout.paths else [])])
-        columns = _with_links(match_columns(names, fields, chosen, _SYNONYMS[shape]), chosen)
+        columns = match_columns([name for name in names if name not in documents], fields, chosen, _SYNONYMS[shape])
+        columns = _with_links(Columns(columns.by_field, (*columns.others, *documents)), chosen)
+        if documents and "sources" not in chosen:
+            sources = (*columns.by_field.get("sources", ()), *documents)
+            columns = Columns({**columns.by_field, "sources": sources}, columns.others)
         if question:
             columns = Columns({**columns.by_field, "question": tuple(question)}, columns.others)
         # References or a persona are enough for some metrics.
@@ -184,9 +192,16 @@ def _may_be_forced(layout: Layout, keys: Keys) -> bool:
 
 
 def _with_links(columns: Columns, chosen: Mapping[str, str]) -> Columns:
-    """`columns` with the two fields that are read and also carried through."""
-    links = match_columns(columns.others, ("parent", "system_prompt"), chosen)
+    """`columns` with the fields that are read and may also be carried through."""
+    links = match_columns(columns.others, ("parent", "system_prompt", "sources"), chosen)
     return Columns({**columns.by_field, **links.by_field}, columns.others)
+
+
+def _context_beside_question(names: Sequence[str], chosen: Mapping[str, str]) -> list[str]:
+    """Alone, a "context" is the history. Beside a question it is what was retrieved for that."""
+    taken = {plain_name(part) for choice in chosen.values() for part in choice.split("+")}
+    asked = [name for name in QUESTIONS if name != "message"] + (["history"] if chosen.get("question") else [])
+    return _named(names, ["context"]) if "context" not in taken and _named(names, asked) else []
 
 
 def _named(names: Sequence[str], wanted: Sequence[str]) -> list[str]:

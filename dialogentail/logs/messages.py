@@ -1,76 +1,46 @@
-"""The one decoder of messages: turns from texts, message objects, lists of parts, and the JSON that wraps them."""
+"""The one decoder of messages: turns and sources from texts, message objects, lists of parts, and their envelopes."""
 
 import hashlib
 import json
 import logging
 import re
-import reprlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal
 
-from dialogentail.dialogue import Turn
+from dialogentail.dialogue import Generation, Source, Turn
 from dialogentail.errors import InputError
-from dialogentail.logs import markup
-from dialogentail.logs.columns import Columns, Record, match_columns, nested, plain_name, with_paths
-from dialogentail.logs.values import Notation, as_text, from_cell, is_filled, is_list, unpack
+from dialogentail.logs import envelopes, markup
+from dialogentail.logs.cells import from_cell
+from dialogentail.logs.columns import Columns, Record, match_columns, plain_name, with_paths
+from dialogentail.logs.context import Message, spoken_turns
+from dialogentail.logs.credentials import brief, without_credentials
+from dialogentail.logs.envelopes import HIDDEN_PARTS, ROLES, is_envelope, is_failure, is_message_data
+from dialogentail.logs.generation import PLAIN, generation_in, merged
+from dialogentail.logs.parts import NAME_THE_PATH, SHOWN_PARTS, Parts, hidden_kind
+from dialogentail.logs.sources import CALL_IDS, Tools, documents, is_tool_call
+from dialogentail.logs.streams import chunks_in
+from dialogentail.logs.values import Notation, as_text, is_filled, is_list, unpack
 
 logger = logging.getLogger(__name__)
 
 USER, ASSISTANT, SYSTEM, TOOL = "user", "assistant", "system", "tool"
 MAX_TURNS = 10_000
-ATTACHMENT = "attachment"
+NO_SOURCE = "list of links or titles"
 
-_ROLES = {
-    name: role
-    for role, names in {
-        USER: "user human customer client prompter",
-        ASSISTANT: "assistant gpt chatgpt bot chatbot ai model agent bard bing",
-        SYSTEM: "system developer",
-        TOOL: "tool function functioncall toolcall observation ipython toolresponse toolresult tooluse tooloutput "
-        "functionresponse functionresult functioncalloutput environment",
-    }.items()
-    for name in names.split()
-}
-
-# The kinds of part that the user sees or hears, and where each may keep its words.
-_SHOWN_PARTS = {
-    **dict.fromkeys(["text", "input_text", "output_text", "multimodal_text"], ("text", "content", "parts", "value")),
-    **dict.fromkeys(["audio", "input_audio", "output_audio", "audio_transcription"], ("transcript", "text")),
-    "refusal": ("refusal",),
-}
-_HIDDEN_PARTS = ("thinking", "reasoning", "tool_use", "tool_result", "tool_call", "function_call")
-_REASONING_KIND = re.compile("think|thought|reasoning|analysis")
-_TOOL_KIND = re.compile("tool|function|_call|code|execution", re.IGNORECASE)
-
-# What the keys of a request, a response or an exchange hold, in the order in which it was said.
-_ENVELOPE = [
-    (role, [plain_name(name) for name in names.split()])
-    for role, names in [
-        (SYSTEM, "system system_prompt system_instruction instructions"),
-        (None, "messages contents history chat_history conversation body kwargs request"),
-        (USER, "question query input user_input user_message user human prompt prompts args"),
-        (ASSISTANT, "choices candidates generations output answer response reply assistant ai bot completion result"),
-    ]
-]
-_ALTERNATIVES = ("choices", "candidates", "generations")
-_CHOICE_KEYS = ("finish_reason", "finishReason", "index")
-_NAME_THE_PATH = "Name the path to the text with --columns, as in response=output.NAME or content=NAME"
 _CELLS = Notation(lists_as_text=True)
 _TURN_SEPARATOR = re.compile(r"\|{3,}|__eou__")
-
-
-class Message(NamedTuple):
-    """A turn, or None for what the user did not see, with the object that it was read from."""
-
-    turn: Turn | None
-    source: Record | None = None
+_INSTRUCTS = re.compile(r"You(?: are|'re) an? |Your (?:task|job|role) |(?:Answer|Respond|Reply|Act|Be|Always|Never) ")
+_REMOVED: dict[str, Literal["reasoning", "template_token"]] = {
+    markup.REASONING: "reasoning",
+    markup.TOKEN: "template_token",
+}
+_NOTHING, _SILENCE = Message(None), Message(Turn("", ASSISTANT))
 
 
 class Decoder:
-    """Reads the messages of one file, and counts in `left_out` what the user never saw.
+    """Reads the messages of one log, and counts in `left_out` what the user never saw.
 
     A system prompt comes out as a turn of the role ``system``.
     """
@@ -89,30 +59,34 @@ class Decoder:
         self.keep_markup = keep_markup
         self.chosen = chosen or {}
         self.left_out: Counter[str] = Counter() if left_out is None else left_out
+        self.tools = Tools()
         self.role = lru_cache(256)(self._role)
         self._columns = lru_cache(256)(lambda names, *fields: match_columns(names, fields, self.chosen))
 
-    def history(self, value: object, *, is_object: bool = False) -> list[Turn]:
-        """The turns in a text, a message, a request, or a list of those. With `is_object`, JSON is never a text."""
+    def history(self, value: object, *, is_object: bool = False) -> list[Message]:
+        """What is said or read in a text, a message, a request, or a list. With `is_object`, JSON is never a text."""
         if isinstance(value, str):
             value = self._from_text(value, is_object)
         if isinstance(value, str):
-            text = as_text(value, "history")
-            if (turns := self.transcript(text)) is not None:
-                return turns
+            text = as_text(without_credentials(value) if value.startswith("{") else value, "history")
+            if (messages := self.transcript(text, is_prompt=is_object)) is not None:
+                return messages
             return self._texts(split_turns(text))
         if type(value) is list and all(type(item) is str for item in value):
             check_turn_count(len(value))
             return self._texts([as_text(item, "turn") for item in value], may_have_labels=True)
-        return [turn for turn, _ in self.messages(value) if turn and turn.content]
+        return _filled(self.messages(value))
 
-    def replies(self, value: object, *, is_object: bool = False) -> list[list[Turn]]:
-        """The turns of each alternative in a response. An agent's may repeat the conversation that led to them."""
+    def replies(self, value: object, *, is_object: bool = False) -> list[list[Message]]:
+        """The messages of each alternative in a response. An agent's may repeat the conversation that led to them."""
         if isinstance(value, str):
-            value = self._from_text(value, is_object, lists=False)
+            value = chunks_in(value) or self._from_text(value, is_object, lists=False)
         if isinstance(value, str) or not (isinstance(value, Mapping) or is_list(value)):
-            return [[Turn(self.shown(as_text(value, "response")), ASSISTANT)]]
-        return [self._reply(alternative) for alternative in _alternatives(value)]
+            return [[self.reply(as_text(value, "response"))]]
+        ending = generation_in(value)
+        return [
+            _ended(self._alternative(one), merged(ending, generation_in(one))) for one in envelopes.alternatives(value)
+        ]
 
     def messages(self, value: object) -> list[Message]:
         """Every message in `value`, seen by the user or not."""
@@ -128,8 +102,8 @@ class Decoder:
         check_turn_count(len(messages))
         return messages
 
-    def transcript(self, text: str) -> list[Turn] | None:
-        """The turns of a text that says who speaks, by labels or by a chat template; None for any other text."""
+    def transcript(self, text: str, *, is_prompt: bool = False) -> list[Message] | None:
+        """The messages of a text that says who speaks, by labels or by a chat template; None for any other text."""
         kind, spoken = markup.LABEL, markup.transcript_turns(text)
         if spoken is None and not self.keep_markup:
             kind, spoken = markup.TOKEN, markup.template_turns(text)
@@ -137,59 +111,76 @@ class Decoder:
             return None
         check_turn_count(len(spoken))
         self.left_out[kind] += len(spoken)
-        return self._labelled(spoken, is_template=kind == markup.TOKEN)
+        return self._labelled(spoken, is_prompt=is_prompt or kind == markup.TOKEN)
 
-    def turn(self, message: Record, columns: Columns) -> Turn | None:
-        """The turn in a message, or None if the user saw nothing of it: reasoning, a tool's call, a bare image."""
-        speaker = columns.value(message, "role")
+    def message(self, record: Record, columns: Columns) -> Message:
+        """One message. It has no turn if the user saw nothing of it: reasoning, a tool's call, a bare image."""
+        speaker = columns.value(record, "role")
         speaker = as_text(speaker.get("role") if type(speaker) is dict else speaker, "role")
-        kind = message.get("type")
-        if kind and not speaker and kind != "message" and str(kind) not in _SHOWN_PARTS:
+        kind = record.get("type")
+        if kind and not speaker and kind != "message" and str(kind) not in SHOWN_PARTS:
             # LangChain keeps the role here; OpenAI's Responses API, what an item is in place of a message.
             speaker = re.sub("Message(Chunk)?$", "", str(kind))
-            if plain_name(speaker) not in _ROLES:
-                self.left_out[_hidden_kind(str(kind), markup.TOOL_USE)] += 1
-                return None
+            if plain_name(speaker) not in ROLES or "call_id" in record:
+                return self._hidden(record, hidden_kind(str(kind), markup.TOOL_USE))
+        if kind in HIDDEN_PARTS and not (speaker != kind and self.role(speaker) == TOOL):
+            return self._hidden(record, hidden_kind(str(kind), markup.REASONING))
         role = self.role(speaker) if speaker else None
-        if role == TOOL or message.get("channel") == "analysis" or kind in _HIDDEN_PARTS:
-            self.left_out[markup.TOOL_USE if role == TOOL else _hidden_kind(str(kind), markup.REASONING)] += 1
-            return None
-        text = self._content(columns.value(message, "content"))
-        if not text:
-            text = self._other_content(message) or text
-        if calls := is_filled(message.get("tool_calls") or message.get("function_call")):
+        if role == TOOL or (speaker and plain_name(speaker) not in ROLES and self._is_a_tool(speaker, record)):
             self.left_out[markup.TOOL_USE] += 1
-        if text is None or (calls and not text):
-            return None
-        if not text and "content" not in columns and role != SYSTEM:
-            raise InputError(f"the message {reprlib.repr(message)} has no content", remedy=_NAME_THE_PATH)
-        return self.said(text, role)
+            return Message(None, self.tools.message(record, speaker, columns.value(record, "content")), record=record)
+        if record.get("channel") == "analysis":
+            return self._hidden(record, markup.REASONING)
+        return self._spoken(record, columns, role)
 
-    def said(self, text: str, role: str | None) -> Turn | None:
-        """`text` as a turn, without its markup; None if it only calls a tool, or holds a tool's result."""
+    def said(self, text: str, role: str | None) -> Message:
+        """`text` without its markup. There is no turn if it only calls a tool, or holds a tool's result."""
         if self.keep_markup:
-            return Turn(text, role)
+            return Message(Turn(text, role))
         if role == ASSISTANT:
-            calls = self.left_out.get(markup.TOOL_USE)
-            text = markup.visible_text(text, self.left_out)
-            return Turn(text, role) if text or self.left_out.get(markup.TOOL_USE) == calls else None
-        if text == markup.SILENCE or markup.is_tool_result(text):
-            self.left_out[markup.PLACEHOLDER if text == markup.SILENCE else markup.TOOL_USE] += 1
-            return None
-        return Turn(text, role)
+            reply = self.reply(text)
+            is_a_call = (reply.calls or reply.sources) and reply.turn and not reply.turn.content
+            return reply._replace(turn=None) if is_a_call else reply
+        if text == markup.SILENCE:
+            self.left_out[markup.PLACEHOLDER] += 1
+            return _NOTHING
+        if markup.is_tool_result(text):
+            self.left_out[markup.TOOL_USE] += 1
+            return Message(None, self.tools.message({}, TOOL, text))
+        return Message(Turn(text, role))
+
+    def reply(self, text: str, role: str | None = ASSISTANT) -> Message:
+        """What the user saw of a text that a model wrote, and what the rest of it tells."""
+        if self.keep_markup or not markup.may_have_markup(text):
+            return Message(Turn(text, role))
+        counts, unseen = Counter[str](), markup.Unseen()
+        turn = Turn(markup.visible_text(text, counts, unseen), role)
+        self.left_out.update(counts)
+        removed = tuple(name for kind, name in _REMOVED.items() if counts[kind])
+        message = Message(turn, generation=Generation(ran_on=unseen.ran_on, removed=removed) if removed else PLAIN)
+        return message.with_sources([one for block in unseen.tool_use for one in self.tools.in_text(*block)])
+
+    def documents(self, record: Record, columns: Columns) -> list[Source]:
+        """The sources in a record's own fields."""
+        found: list[Source] = []
+        for name in columns.by_field.get("sources", ()):
+            if is_filled(value := record[name]):
+                own = self.tools.used(value) if plain_name(name) == "toolscalled" else documents([value])
+                self.left_out[NO_SOURCE] += not own
+                known = set(found)  # DeepEval has each document in two fields
+                found += [one for one in own if one not in known]
+        return found
 
     def system_prompt(self, value: object) -> str:
         """The words of a system prompt, which APIs also take as parts. What is no text is no prompt."""
         parsed = from_cell(value)
-        with suppress(InputError):
-            return self._content(parsed if isinstance(parsed, dict) and "parts" in parsed else value) or ""
-        return ""
-
-    def shown(self, reply: str) -> str:
-        return reply if self.keep_markup else markup.visible_text(reply, self.left_out)
+        try:
+            return self._parts().words(parsed if isinstance(parsed, dict) and "parts" in parsed else value) or ""
+        except InputError:
+            return ""
 
     def announce(self, name: str) -> None:
-        """Say what was left out of the file called `name`."""
+        """Say what was left out of the log called `name`."""
         if counts := [f"{count:,} {kind}{'s' * (count > 1)}" for kind, count in (+self.left_out).items()]:
             may_be_in_texts = any(self.left_out[kind] for kind in markup.KINDS) and not self.keep_markup
             hint = " --keep_markup keeps those that stand inside a text." * may_be_in_texts
@@ -199,52 +190,106 @@ class Decoder:
         """One of our four roles, or an unknown speaker's own name."""
         if plain_name(speaker) in self.assistant_roles:
             return ASSISTANT
-        role = _ROLES.get(plain_name(speaker), speaker)
+        role = ROLES.get(plain_name(speaker), speaker)
         return USER if self.assistant_roles and role not in (SYSTEM, TOOL) else role
+
+    def _is_a_tool(self, speaker: str, record: Record) -> bool:
+        """Some tracers give a result its tool's name as its role."""
+        has_signs = self.tools.was_called(speaker) or any(is_filled(record.get(key)) for key in CALL_IDS[:2])
+        return has_signs and self.role(speaker) != ASSISTANT
+
+    def _parts(self) -> Parts:
+        return Parts(self.notation, self.tools, self.left_out)
+
+    def _hidden(self, record: Record, kind: str) -> Message:
+        self.left_out[kind] += 1
+        return Message(None, self.tools.used(record) if kind == markup.TOOL_USE else (), record=record)
+
+    def _spoken(self, record: Record, columns: Columns, role: str | None) -> Message:
+        content = columns.value(record, "content")
+        if len(record) == 2 and content and type(content) is str and not content.startswith("["):  # as most are
+            return self.said(as_text(content, "message's content"), role)
+        parts = self._parts()
+        text = parts.words(content)
+        text = text or self._other_content(record, parts) or text
+        extras = record.get("additional_kwargs")
+        holders = (record, extras) if isinstance(extras, Mapping) else (record,)
+        calls = [
+            one[key]
+            for one in holders
+            for key in ("tool_calls", "toolCalls", "function_call")
+            if is_filled(one.get(key))
+        ]
+        if calls:
+            self.left_out[markup.TOOL_USE] += 1
+        found = [*self.documents(record, columns), *parts.sources, *self.tools.used(calls[:1], "call")]
+        if text is None or (calls and not text):
+            return Message(None, found, record=record)
+        if not text and "content" not in columns and role != SYSTEM:
+            raise InputError(f"the message {brief(record)} has no content", remedy=NAME_THE_PATH)
+        message = self.said(text, role).with_sources(found)
+        generation = merged(message.generation, generation_in(record)) if role == ASSISTANT else PLAIN
+        return Message(message.turn, message.sources, message.calls, generation, record)
+
+    def _other_content(self, record: Record, parts: Parts) -> str | None:
+        """Where the words are when a message's content is empty."""
+        audio, output = record.get("audio"), record.get("output")
+        if isinstance(audio, Mapping) and audio.get("transcript"):
+            return as_text(audio["transcript"], "transcript")
+        if isinstance(output, list):  # Open WebUI
+            items = self.messages(output)
+            parts.sources += [one for item in items for one in (*item.sources, *item.calls)]
+            return "\n".join(turn.content for turn in spoken_turns(items) if turn.content)
+        if isinstance(record.get("contents"), list):
+            return parts.words(record["contents"])
+        fallback = record.get("text") if record.get("content") == [] else record.get("refusal")
+        return as_text(fallback, "refusal")
 
     def _from_text(self, text: str, is_object: bool, *, lists: bool = True) -> Any:
         """What a text spells out, if that is messages. A reply may itself be JSON, and then it stays a text."""
         if not text.startswith(("{", "[")):
             return text
-        if text.startswith('["'):  # texts, rather than messages
-            return unpack(text, _CELLS if is_object else self.notation) if lists else text
-        value = from_cell(text)
-        if is_message_data(value, of_assistant=not lists) or (is_object and (is_envelope(value) or _is_failure(value))):
-            return value
+        if not text.startswith('["'):  # texts, rather than messages
+            value = from_cell(text)
+            if is_message_data(value, of_assistant=not lists):
+                return value
+            if is_object and (is_envelope(value) or is_failure(value) or _only_calls(value) or chunks_in(value)):
+                return value
         return unpack(text, _CELLS if is_object else self.notation) if lists else text
 
-    def _texts(self, texts: list[str], *, may_have_labels: bool = False) -> list[Turn]:
+    def _texts(self, texts: list[str], *, may_have_labels: bool = False) -> list[Message]:
         """Turns whose speakers are not known, unless each starts with its label."""
         if self.keep_markup or not texts:
-            return [Turn(text) for text in texts if text]
+            return [Message(Turn(text)) for text in texts if text]
         if may_have_labels and markup.split_label(texts[0])[0]:
             spoken = [markup.split_label(text) for text in texts if text]
             if all(speaker for speaker, _ in spoken):
                 self.left_out[markup.LABEL] += len(spoken)
                 return self._labelled([(speaker or "", text) for speaker, text in spoken])
         # Any but the last may be the assistant's.
-        last = self.said(texts[-1], None)
-        earlier = [Turn(text) for text in map(self.shown, texts[:-1]) if text]
-        return [*earlier, last] if last and last.content else earlier
+        return _filled([*(self.reply(text, None) for text in texts[:-1]), self.said(texts[-1], None)])
 
-    def _labelled(self, spoken: Sequence[tuple[str, str]], *, is_template: bool = False) -> list[Turn]:
-        roles = [_ROLES.get(plain_name(speaker), TOOL) for speaker, _ in spoken]
-        if ASSISTANT not in roles and not is_template:
-            # Where nobody else answers the user, "System:" is the dialogue system rather than its prompt.
-            roles = [ASSISTANT if role == SYSTEM else role for role in roles]
-        turns = (self.said(text, role) for role, (_, text) in zip(roles, spoken, strict=True) if role != TOOL)
-        return [turn for turn in turns if turn and turn.content]
+    def _labelled(self, spoken: Sequence[tuple[str, str]], *, is_prompt: bool = False) -> list[Message]:
+        roles = [ROLES.get(plain_name(speaker), TOOL) for speaker, _ in spoken]
+        if ASSISTANT not in roles and not is_prompt:
+            # Where nobody else answers the user, "System:" is the dialogue system, unless it starts by instructing one.
+            start = int(roles[0] == SYSTEM and bool(_INSTRUCTS.match(spoken[0][1])))
+            roles[start:] = [ASSISTANT if role == SYSTEM else role for role in roles[start:]]
+        return _filled(
+            [
+                Message(None, self.tools.message({}, speaker, text)) if role == TOOL else self.said(text, role)
+                for role, (speaker, text) in zip(roles, spoken, strict=True)
+            ]
+        )
 
     def _item(self, item: Any, items: list[Any]) -> list[Message]:
         """A list's item may be a ``[user, bot]`` pair, a ``[role, text]`` pair, or a list of messages."""
-        if not is_list(item):
-            return self.messages(item)
-        if all(isinstance(message, Mapping) for message in item):
+        if not is_list(item) or all(isinstance(message, Mapping) for message in item):
             return self.messages(item)
         if len(item := list(item)) != 2:
-            cause = f"the turn is not text but {reprlib.repr(item)}"
+            cause = f"the turn is not text but {brief(item)}"
             raise InputError(cause, remedy="Give one string, a message, or a pair of [user, assistant]")
-        if all(is_list(pair) and plain_name(str(next(iter(pair), ""))) in _ROLES for pair in items[:20]):
+        if all(is_list(pair) and plain_name(str(next(iter(pair), ""))) in ROLES for pair in items[:20]):
             return self._object({"role": item[0], "content": item[1]})
         pair = zip((USER, ASSISTANT), item, strict=True)
         return [self._object({"role": role, "content": said})[0] for role, said in pair if said is not None]
@@ -254,198 +299,110 @@ class Decoder:
             item = with_paths(item, self.chosen)
         names = tuple(item)
         if not self._columns(names, "role").value(item, "role"):
-            if (inner := _unwrapped(item)) is not item:
-                return self._object(inner)
+            if (inner := envelopes.unwrapped(item)) is not item:
+                return _ended(self._object(inner), generation_in(item))
+            if _only_calls(item):
+                self.left_out[markup.TOOL_USE] += 1
+                return [Message(None, self.tools.used(item.get("tool_calls") or item.get("toolCalls") or item))]
             if not item.get("type") and is_envelope(item):
                 return self._envelope(item)
-        return [Message(self.turn(item, self._columns(names, "role", "content")), item)]
+        return [self.message(item, self._columns(names, "role", "content", "sources"))]
 
     def _envelope(self, item: Record) -> list[Message]:
-        """The messages of a request, of a response, or of one exchange such as ``{"user": ..., "bot": ...}``."""
-        values = {plain_name(name): value for name, value in item.items() if value is not None}
+        """The messages of a request, of a response, or of one exchange."""
         messages: list[Message] = []
-        filled = set()
-        for role, names in _ENVELOPE:
-            name = next((name for name in names if name in values and values[name] not in ({}, [])), None)
-            # Beside messages, "user" is an id; and of a function's several arguments, any could be the question.
-            if (
-                name is None
-                or (name == "user" and "messages" in values)
-                or (name == "args" and not _is_one(values[name]))
+        contents = envelopes.contents(item)
+        for role, value in contents:
+            if role == SYSTEM and not (
+                isinstance(value, list) and any(isinstance(m, Mapping) and m.get("role") for m in value)
             ):
-                continue
-            value = values[name]
-            if name in _ALTERNATIVES and isinstance(value, list):
-                value = value[0]
-            if role == SYSTEM:
                 found = [Message(Turn(self.system_prompt(value), SYSTEM))]
             elif isinstance(value, str) and role != ASSISTANT:
                 found = self._in_text(value)
             else:
                 found = self.messages(value)
             messages += [self._spoken_by(role, message) for message in found]
-            filled.add(role)
         # A bare text is whichever of the question and the answer is lacking.
+        filled = {role for role, _ in contents}
+        values = {plain_name(name): value for name, value in item.items()}
         text = next((values[name].strip() for name in ("message", "text") if isinstance(values.get(name), str)), "")
         last = messages[-1].turn if messages else None
         if text and not {USER, ASSISTANT} <= filled and not (last and last.content == text):
             messages.insert(-1 if ASSISTANT in filled else len(messages), Message(Turn(text)))
-        if filled <= {SYSTEM} and not text and "args" in values:
-            raise InputError(f"any of {reprlib.repr(values['args'])} could be the question", remedy=_NAME_THE_PATH)
+        if filled <= {SYSTEM} and not text and (arguments := values.get("args") or values.get("kwargs")):
+            raise InputError(f"any of {brief(arguments)} could be the question", remedy=NAME_THE_PATH)
+        found_in = self.documents(item, self._columns(tuple(item), "sources"))
+        if USER in filled or ASSISTANT in filled:  # a chain's documents
+            found_in += documents([values.get("context")] if "sources" not in self.chosen else [])
+        if found_in:
+            is_answered = bool(messages) and (
+                ASSISTANT in filled or (bool(text) and last is not None and last.role == ASSISTANT)
+            )
+            messages.insert(len(messages) - is_answered, Message(None, found_in))
         return messages
 
     def _in_text(self, text: str) -> list[Message]:
         try:
-            return [Message(turn) for turn in self.history(text)]
+            return self.history(text)
         except RecursionError:  # JSON in a string of JSON starts to count its levels anew
             raise InputError("the messages are nested too deeply", remedy="Flatten them") from None
 
     def _spoken_by(self, role: str | None, message: Message) -> Message:
-        turn = message.turn
-        return message._replace(turn=self.said(turn.content, role)) if role and turn and not turn.role else message
+        if not (role and message.turn and not message.turn.role):
+            return message
+        said = self.said(message.turn.content, role).with_sources([*message.sources, *message.calls])
+        return said._replace(record=message.record)
 
-    def _reply(self, value: Any) -> list[Turn]:
-        if _is_failure(value):
-            return [Turn("", ASSISTANT)]
+    def _alternative(self, value: Any) -> list[Message]:
+        """Messages that end with the assistant's turn, unless it only called a tool."""
+        if is_failure(value):
+            return [_SILENCE]
         if is_list(value) and sum(not isinstance(item, Mapping | Turn) for item in value) > 1:
-            raise InputError(f"the response is not text but {reprlib.repr(value)}", remedy="Give one string")
+            raise InputError(f"the response is not text but {brief(value)}", remedy="Give one string")
+        if is_list(value) and any(_is_text_part(item) for item in value):
+            value = {"role": ASSISTANT, "content": value}
         calls = self.left_out.get(markup.TOOL_USE)
-        turns = [turn for turn, _ in self.messages(value) if turn and turn.role != SYSTEM]
-        if turns and not any(turn.role for turn in turns):  # the parts of one message
-            return [Turn(self.shown("\n".join(turn.content for turn in turns if turn.content)), ASSISTANT)]
-        turns = [turn if turn.role else Turn(self.shown(turn.content), ASSISTANT) for turn in turns]
-        if len(turns) == 1 and turns[0].role != USER:
-            return [Turn(turns[0].content, ASSISTANT)]
-        if turns and turns[-1].role == ASSISTANT:
-            return turns
-        return [] if self.left_out.get(markup.TOOL_USE) != calls else [*turns, Turn("", ASSISTANT)]
-
-    def _content(self, content: Any) -> str | None:
-        """The words in a message's content; None if it has parts, but none with words."""
-        if isinstance(content, str):
-            if not (content.startswith("[") and self._spells_parts(content)):
-                return as_text(content, "message's content")
-            content = from_cell(content)
-        if isinstance(content, Mapping):
-            if not any(key in content for key in ("type", "content_type", "text", "parts", "value")):
-                cause = f"the message's content is not text but {reprlib.repr(content)}"
-                raise InputError(cause, remedy=_NAME_THE_PATH)
-            return self._part(content) or None
-        if not is_list(content):
-            return as_text(content, "message's content")
-        parts = [self._part(part) if isinstance(part, Mapping) else as_text(part, "content part") for part in content]
-        return "\n".join(filter(None, parts)) or (None if parts else "")
-
-    def _spells_parts(self, text: str) -> bool:
-        """Whether a message's text is its parts, as a database stores them, rather than other JSON."""
-        parts = from_cell(text)
-        if not (parts and isinstance(parts, list) and all(isinstance(part, dict) for part in parts)):
-            return False
-        if self.notation.lists_as_text and all(part.keys() <= {"text", "thought"} for part in parts):
-            return True
-        return any(part.get("type") in (*_SHOWN_PARTS, *_HIDDEN_PARTS, "image", "image_url") for part in parts)
-
-    def _part(self, part: Record) -> str:
-        if "message_content" in next(iter(part), ""):  # OpenInference
-            part = nested(part)["message_content"]
-        kind = "thought" if part.get("thought") else str(part.get("type") or part.get("content_type") or "text")
-        for key in _SHOWN_PARTS.get(kind, ()):
-            if (words := part.get(key)) is not None:
-                return as_text(words, "content part") if isinstance(words, str) else self._content(words) or ""
-        # Gemini and Bedrock give a part no type, only a key such as "functionCall".
-        described = " ".join(name for name in part if part[name] is not None) if kind == "text" else kind
-        self.left_out[_hidden_kind(described, ATTACHMENT)] += 1
-        return ""
-
-    def _other_content(self, message: Record) -> str | None:
-        """Where the words are when a message's content is empty."""
-        audio, output = message.get("audio"), message.get("output")
-        if isinstance(audio, Mapping) and audio.get("transcript"):
-            return as_text(audio["transcript"], "transcript")
-        if isinstance(output, list):  # Open WebUI
-            return "\n".join(turn.content for turn, _ in self.messages(output) if turn and turn.content)
-        if isinstance(message.get("contents"), list):
-            return self._content(message["contents"])
-        fallback = message.get("text") if message.get("content") == [] else message.get("refusal")
-        return as_text(fallback, "refusal")
+        messages = self.messages(value)
+        turns = spoken_turns(messages)
+        if len(turns) > 1 and not any(turn.role for turn in turns):  # the parts of one message
+            whole = self.reply("\n".join(turn.content for turn in turns if turn.content))
+            return [*(message for message in messages if not message.is_spoken), whole]
+        is_alone = len(turns) == 1 and turns[0].role != USER
+        for place, (turn, sources, called, _, _) in enumerate(messages):
+            if turn and turn.role is None:
+                messages[place] = self.reply(turn.content).with_sources([*sources, *called])
+            elif turn and is_alone and turn.role not in (SYSTEM, ASSISTANT):
+                messages[place] = messages[place]._replace(turn=Turn(turn.content, ASSISTANT))
+        is_answered = is_alone or (turns and turns[-1].role in (ASSISTANT, None))
+        return messages if is_answered or self.left_out.get(markup.TOOL_USE) != calls else [*messages, _SILENCE]
 
 
-def _hidden_kind(name: str, default: str) -> str:
-    if _TOOL_KIND.search(name):
-        return markup.TOOL_USE
-    return markup.REASONING if _REASONING_KIND.search(name) else default
+def _filled(messages: Sequence[Message]) -> list[Message]:
+    """`messages` without empty turns."""
+    return [
+        message if message.turn is None or message.turn.content else message._replace(turn=None)
+        for message in messages
+        if (message.turn and message.turn.content) or message.sources or message.calls
+    ]
 
 
-def _unwrapped(item: Record) -> Record:
-    """The message inside an object that only wraps one, or else the object itself."""
-    if item.get("lc") and isinstance(item.get("kwargs"), Mapping):  # LangChain's dumpd
-        kind = item["id"][-1] if isinstance(item.get("id"), list) and item["id"] else None
-        return {**item["kwargs"], "type": item["kwargs"].get("type") or kind}
-    if item.get("type") and isinstance(item.get("data"), Mapping) and "content" in item["data"]:  # message_to_dict
-        return {**item["data"], "type": item["type"]}
-    if "message.role" in item or "message.content" in item:  # OpenInference
-        return dict(nested(item)["message"])
-    for key in ("message", "content"):  # a choice, a generation, a node of a tree; Gemini's candidate
-        inner = item.get(key)
-        if isinstance(inner, Mapping) and (key == "message" or inner.get("role")):
-            links = {name: value for name, value in item.items() if name.startswith(("parent", "uuid"))}
-            return {**inner, **links}
-    return item
+def _ended(messages: list[Message], generation: Generation) -> list[Message]:
+    """`messages`, with what their envelope says of the last. A limit that cut a call short did not cut the text."""
+    if generation is PLAIN or not messages:
+        return messages
+    return [*messages[:-1], messages[-1]._replace(generation=merged(messages[-1].generation, generation))]
 
 
-def is_envelope(value: object) -> bool:
-    """Whether a value is a request, a response or an exchange: no message itself, but with messages or texts in it."""
-    if not isinstance(value, Mapping) or isinstance(value.get("content"), str | list):
-        return False
-    filled = {plain_name(name) for name, inner in value.items() if isinstance(inner, str | list | Mapping)}
-    if filled & {"text", "utterance", "value"} and not isinstance(value.get("text"), Mapping):
-        # This may be a message with further fields, such as the "user" who wrote it.
-        return bool(filled & {"question", "query", "input", "answer", "response", "history", "chathistory"})
-    return any(not filled.isdisjoint(names) for _, names in _ENVELOPE[1:])
+def _is_text_part(item: object) -> bool:
+    return isinstance(item, Mapping) and item.get("type") in ("text", "output_text") and not item.get("role")
 
 
-def _is_one(arguments: object) -> bool:
-    return isinstance(arguments, list) and len(arguments) == 1
-
-
-def _is_failure(response: object) -> bool:
-    return isinstance(response, Mapping) and is_filled(response.get("error")) and not is_envelope(response)
-
-
-def _alternatives(response: Any) -> list[Any]:
-    """The replies that a response offers in place of each other: several if the request asked for more than one."""
-    if isinstance(response, Mapping):
-        for key in ("body", "response", "result"):
-            if isinstance(response.get(key), Mapping):
-                return _alternatives(response[key])
-        offered = next((response[key] for key in _ALTERNATIVES if isinstance(response.get(key), list)), None)
-        if offered is None:
-            return [response]
-        return [one for item in offered for one in (item if isinstance(item, list) else [item])] or [""]
-    items = list(response)
-    are_choices = all(isinstance(item, Mapping) and not item.keys().isdisjoint(_CHOICE_KEYS) for item in items)
-    return items if items and are_choices else [items]
-
-
-def is_message_data(value: Any, *, of_assistant: bool) -> bool:
-    """Whether a value has one of the shapes that only chat APIs write, unlike JSON that somebody said."""
-    if isinstance(value, list):
-        return any(is_message_data(item, of_assistant=of_assistant) for item in value[-20:])
-    if not isinstance(value, dict):
-        return False
-    message = _unwrapped(value)
-    kind = message.get("role") or message.get("from") or message.get("type")
-    if isinstance(kind, str) and not message.keys().isdisjoint(("content", "parts", "text", "value", "tool_calls")):
-        role = _ROLES.get(plain_name(re.sub("Message(Chunk)?$", "", kind)))
-        is_part = kind in ("text", "input_text", "output_text") and "text" in message and len(message) < 5
-        return is_part or role == ASSISTANT or (role is not None and not of_assistant)
-    if kind in _HIDDEN_PARTS and not value.keys().isdisjoint(("id", "call_id", "signature")):
-        return True
-    choices = value.get("choices")
-    if isinstance(choices, list) and any(isinstance(c, dict) and {"text", "index"} <= c.keys() for c in choices):
-        return True
-    inner = (value.get(key) for key in ("messages", "contents", "body", "input", "output", *_ALTERNATIVES))
-    return any(is_message_data(item, of_assistant=of_assistant) for item in inner)
+def _only_calls(value: object) -> bool:
+    if not isinstance(value, Mapping):
+        return is_tool_call(value)
+    has_words = any(value.get(key) for key in ("content", "text", "output", "answer", "response", "message"))
+    calls = value.get("tool_calls") or value.get("toolCalls")
+    return not has_words and (is_tool_call(calls) or (value.get("type") in (None, "function") and is_tool_call(value)))
 
 
 def split_turns(text: str) -> list[str]:

@@ -1,29 +1,23 @@
 """Texts, names, lists and ratings, from values as JSON, a table cell or a Python caller gives them."""
 
-import ast
 import math
 import numbers
 import re
-import reprlib
 import unicodedata
-import warnings
 from collections.abc import Iterable, Mapping, Sized
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any, TypeGuard
 
 from dialogentail.errors import InputError
-from dialogentail.io.json_files import parse_json
+from dialogentail.logs.cells import LIST_START, from_cell
+from dialogentail.logs.credentials import brief
 from dialogentail.text import whole_characters
 
 _NO_RATING = re.compile(r"(#?n/?a|n\.a\.?|<na>|nan|null|none|missing)( *\(.*)?|[-–—?.]*", re.IGNORECASE | re.DOTALL)
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,14}")
-_LIST_START = re.compile(r"""\[\s*(["']|\{\s*["']|\[\s*["'{]|\(["']|\]\Z)""")
-_OBJECT_START = re.compile(r"""\{\s*["'}]""")
-_ITEM_AND_GAP = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\})(\s+(?=['"{]))?""")
 
 
 @dataclass(frozen=True)
@@ -58,7 +52,7 @@ def as_text(value: object, what: str) -> str:
         return ""
     if isinstance(value, numbers.Number):
         return str(value)
-    raise InputError(f"the {what} is not text but {reprlib.repr(value)}", remedy="Give one string")
+    raise InputError(f"the {what} is not text but {brief(value)}", remedy="Give one string")
 
 
 def as_name(value: object, what: str) -> str:
@@ -87,33 +81,12 @@ def as_texts(values: Iterable[object], what: str, notation: Notation) -> tuple[s
 
 def unpack(value: object, notation: Notation) -> Any:
     """The list that a cell spells out in JSON or as Python or NumPy print it. Any other value stays as it is."""
-    if not (notation.lists_as_text and isinstance(value, str) and _LIST_START.match(value) and value.endswith("]")):
+    if not (notation.lists_as_text and isinstance(value, str) and LIST_START.match(value) and value.endswith("]")):
         return value
     if isinstance(items := from_cell(value), str):
-        cause = f"{reprlib.repr(value)} starts like a list but is not one"
+        cause = f"{brief(value)} starts like a list but is not one"
         raise InputError(cause, remedy='Write it as JSON: ["first", "second"]')
     return items
-
-
-def from_cell(value: object) -> Any:
-    """The list or object that a text spells out. Any other value, and a text that only starts like one, is kept."""
-    if not (isinstance(value, str) and value.startswith(("[", "{"))):
-        return value
-    return _literal(value) if _LIST_START.match(value) or _OBJECT_START.match(value) else value
-
-
-@lru_cache(maxsize=8)  # a cell is looked at for its layout, and then for each path into it
-def _literal(text: str) -> Any:
-    with suppress(InputError):
-        return parse_json(text)
-    # NumPy prints no commas, and Python would join the strings on either side of the gap into one.
-    literal = _ITEM_AND_GAP.sub(lambda match: match[1] + ("," if match[2] else ""), text)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            value = ast.literal_eval(literal)
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        return text
-    return value if isinstance(value, list | dict) else text
 
 
 def as_ratings(values: Iterable[Any], notation: Notation) -> tuple[float, ...]:
@@ -143,5 +116,5 @@ def _rating(value: object, notation: Notation) -> float | None:
             if math.isfinite(value):
                 return float(value)
     raise InputError(
-        f"the rating {reprlib.repr(value)} is not a number", remedy="Write a number, a list such as [4, 5], or N/A"
+        f"the rating {brief(value)} is not a number", remedy="Write a number, a list such as [4, 5], or N/A"
     )

@@ -1,0 +1,105 @@
+"""When a row was said. A date such as 3/4/2026 has two readings, of which the log's other dates settle one."""
+
+import logging
+import math
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import NamedTuple
+
+from dialogentail.logs.columns import Record, plain_name
+
+logger = logging.getLogger(__name__)
+
+TIMES = ("timestamp", "created_at", "sent_at", "start_time", "create_time", "created", "datetime", "ts", "date", "time")
+
+_DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-])(\d\d?)\2\d\d")
+# dateutil would take the date that is lacking from today's.
+_HAS_A_DATE = re.compile(r"\d[/.-]\d+[/.-]\d|\d[ ,-]+[A-Za-z]{3,}[ ,.-]+\d|[A-Za-z]{3}\.? +\d\d?(?:st|nd|rd|th)?\b[, ]")
+_EPOCH_RANGE = (1e8, 1e10)  # in seconds: the years 1973 to 2286
+
+
+class Time(NamedTuple):
+    """Seconds since 1970, or any number. A date has a second reading, `if_day_first`, or shows if it is `day_first`."""
+
+    value: float
+    if_day_first: float | None = None
+    day_first: bool | None = None
+
+
+def row_times(rows: Iterable[Record]) -> list[datetime | None]:
+    """The time, in UTC, in the carried fields of each of a log's rows. A time with no zone is taken as it stands.
+
+    None where a row has no time, or where no date of the log tells whether its day or its month comes first.
+    """
+    times = [time_of(row) for row in rows]
+    orders = {time.day_first for time in times if time} - {None}
+    if len(orders) != 1 and any(time and time.if_day_first for time in times):
+        logger.warning("No date tells whether the day or the month comes first. Write them as 2026-03-14 09:05.")
+        times = [None if time and time.if_day_first else time for time in times]
+    return [time and _moment((orders == {True} and time.if_day_first) or time.value) for time in times]
+
+
+def time_of(record: Record) -> Time | None:
+    return next(filter(None, (read_time(text) for _, text in stated_times(record))), None)
+
+
+def stated_times(record: Record, fields: tuple[str, ...] = TIMES) -> Iterator[tuple[str, str]]:
+    """The name and the text of each field that may say when a row was said, best first."""
+    for names in time_columns(tuple(record), fields):
+        text = " ".join([str(record[name]) for name in names if record[name] is not None]).strip()
+        if text and (":" in text or plain_name(names[0]) != "time"):  # a bare number there may be a latency
+            yield names[0], text
+
+
+@lru_cache(maxsize=256)
+def time_columns(names: tuple[str, ...], fields: tuple[str, ...] = TIMES) -> list[tuple[str, ...]]:
+    """A date goes with the time of day beside it."""
+    plain = {plain_name(name): name for name in names}
+    found: list[tuple[str, ...]] = [(plain[field],) for field in map(plain_name, fields) if field in plain]
+    if "date" in plain and "time" in plain:
+        found[-2:] = [(plain["time"],), (plain["date"], plain["time"]), (plain["date"],)]
+    return found
+
+
+@lru_cache(maxsize=256)
+def read_time(text: str) -> Time | None:
+    """A number, or a date as programs or people write it."""
+    if ":" not in text:
+        with suppress(ValueError):
+            return Time(number) if math.isfinite(number := float(text)) else None
+    try:
+        return Time(_seconds(datetime.fromisoformat(text)))
+    except (ValueError, OverflowError):
+        return _as_people_write(text) if len(text) <= 80 and _HAS_A_DATE.search(text) else None
+
+
+def _as_people_write(text: str) -> Time | None:
+    from dateutil import parser
+
+    numbers = _DAY_AND_MONTH.search(text)
+    first, second = (int(numbers[1]), int(numbers[3])) if numbers else (0, 0)
+    day_first = second <= 12 if numbers and (max(first, second) > 12 or numbers[2] == ".") else None
+    try:
+        # Zones with a name are taken to be one zone.
+        moment = parser.parse(
+            text, default=datetime(2000, 1, 1), dayfirst=bool(day_first), tzinfos=lambda _, offset: offset or 0
+        )
+        other = _seconds(moment.replace(day=first, month=second)) if day_first is None and first != second else None
+        return Time(_seconds(moment), other, day_first)
+    except (ValueError, OverflowError):
+        return None
+
+
+def _seconds(moment: datetime) -> float:
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def _moment(value: float) -> datetime | None:
+    """Tools count from 1970 in seconds, or in milli-, micro- or nanoseconds."""
+    for seconds in (value / 1000**power for power in range(4)):
+        if _EPOCH_RANGE[0] <= seconds < _EPOCH_RANGE[1]:
+            return datetime.fromtimestamp(seconds, UTC)
+    return None
