@@ -53,7 +53,7 @@ def record_examples(rows: Iterable[Row], reading: Reading) -> Iterator[Example]:
     stored = map(_stored, _without_inner_spans(chain([first], entries), reading))
     waiting: list[tuple[int, int, Iterable[Example]]] = []  # until the rows above them are out
     ties = count()
-    for _, group in grouped(stored, lambda entry: reading.report_too_long(Place(*entry[0]))):
+    for _, group in grouped(stored, lambda entry: reading.report_too_long(Place(*entry[0])), reading.in_memory):
         session = list(map(_restored, group))
         while waiting and waiting[0][0] < session[0].number:
             yield from heapq.heappop(waiting)[2]
@@ -73,7 +73,7 @@ def _whole_streams(rows: Iterable[Row]) -> Iterator[Row]:
         return row._replace(record={**row.record, "response": whole_response(chunks)})
 
     for row in rows:
-        chunk = row.record.get("response")
+        chunk: Any = row.record.get("response")
         chunk = from_cell(chunk) if row.layout.holds_objects else chunk
         key = None
         if type(chunk) is dict and (is_partial(chunk) or (streams and chunk.get("done"))):
@@ -95,7 +95,7 @@ def _whole_streams(rows: Iterable[Row]) -> Iterator[Row]:
 def _entries(rows: Iterable[Row], reading: Reading, clock: Clock) -> Iterator[Entry | Call]:
     number, conversation_id = -1, ""
     follows_links = reading.layouts.chosen.get("parent") != ""
-    with closing(Threads()) as threads:
+    with closing(Threads(reading.in_memory)) as threads:
         for row in rows:
             place, record, layout, is_further_side, _ = row
             if not is_further_side:
@@ -185,10 +185,11 @@ def _session(name: str, row: Row, reading: Reading, clock: Clock) -> Session:
 
 
 def _without_inner_spans(entries: Iterable[Entry | Call], reading: Reading) -> Iterator[Entry]:
-    traces = (
+    trace: list[Entry | Call]
+    traces: Iterator[tuple[str | None, Any]] = (
         (entry.span.trace or None, entry) if isinstance(entry, Call) else (None, _listed(entry)) for entry in entries
     )
-    for _, trace in grouped(traces, lambda call: reading.report_too_long(call.place)):
+    for _, trace in grouped(traces, lambda call: reading.report_too_long(call.place), reading.in_memory):
         if isinstance(first := trace[0], Entry):
             yield first
         elif first.span.parent and not first.span.trace and first.span.kind is not Kind.MODEL:

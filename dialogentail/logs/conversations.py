@@ -64,9 +64,9 @@ def conversation_examples(
         for messages in decoder.replies(from_cell(columns.value(record, "response"))):
             for place, message in enumerate(messages):
                 nodes.append(Node(message, _NO_DETAILS, len(nodes) - 1 if place else last))
-    if documents and (place := _last_reply(nodes)) is not None:
-        message = nodes[place].message
-        nodes[place] = nodes[place]._replace(message=message._replace(sources=[*documents, *message.sources]))
+    if documents and (end := _last_reply(nodes)) is not None:
+        message = nodes[end].message
+        nodes[end] = nodes[end]._replace(message=message._replace(sources=[*documents, *message.sources]))
     return assistant_examples(nodes, whole, reading, number, line)
 
 

@@ -21,9 +21,10 @@ from dialogentail.io.files import (
 from dialogentail.io.json_files import json_records, read_json
 from dialogentail.io.tables import find_header, read_table
 from dialogentail.logs.columns import has_field, match_columns, plain_name
+from dialogentail.logs.context import spoken_turns
 from dialogentail.logs.convai import read_convai
 from dialogentail.logs.matching import Layouts
-from dialogentail.logs.messages import SYSTEM, Decoder
+from dialogentail.logs.messages import Decoder
 from dialogentail.logs.reading import ReadOptions, read_examples
 from dialogentail.logs.values import Notation
 
@@ -90,7 +91,7 @@ def _read_conversations(path: StrPath, options: ReadOptions) -> Iterator[Dialogu
                 if (messages := _messages(record, options)) is None:
                     remedy = "Keep one layout in a file"
                     raise InputError("this is not a conversation, as the first record is", remedy=remedy)
-                yield Dialogue(tuple(turn.content for turn in decoder.history(messages) if turn.role != SYSTEM))
+                yield Dialogue(tuple(turn.content for turn in spoken_turns(decoder.history(messages))))
                 any_kept = True
             except InputError as error:
                 bad_rows.report(error, line)

@@ -81,6 +81,11 @@ class Reading:
     numbers: Iterator[int] = field(default_factory=count)  # the default ids, which run on from file to file
     _noted: set[str] = field(default_factory=set)
 
+    @property
+    def in_memory(self) -> bool:
+        """Whether the rows are a caller's, whose text must not wait on disk."""
+        return any(bad_rows.in_memory for bad_rows, _ in self.files.values())
+
     def note(self, kind: str, message: str, level: int = logging.WARNING) -> None:
         """Give a notice, once for each `kind`."""
         if kind not in self._noted:

@@ -25,7 +25,7 @@ def is_many(path: StrPath) -> bool:
 def expanded(paths: Sequence[StrPath]) -> list[str]:
     """Each file once, in the order given. Those of a folder or a glob go by name, with ``day2`` before ``day10``."""
     files: dict[Path, str] = {}
-    for path in map(os.fspath, paths):
+    for path in map(str, paths):
         for file in _matches(path) if is_many(path) else [path]:
             files.setdefault(Path(file).expanduser().resolve(), file)
     return list(files.values())

@@ -9,9 +9,12 @@ from pathlib import Path
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
 from dialogentail.io.files import StrPath, display_name, read_lines
-from dialogentail.logs.messages import Decoder, id_without_history, split_turns
+from dialogentail.logs.context import Context
+from dialogentail.logs.fields import Details
+from dialogentail.logs.messages import Decoder, split_turns
 from dialogentail.logs.reading import DEFAULT_OPTIONS, ReadOptions
 from dialogentail.logs.response_file import split_history
+from dialogentail.logs.responses import Answer
 from dialogentail.logs.values import Notation
 
 
@@ -35,11 +38,10 @@ def read_parallel(
         deque(_aligned(paths, options.encoding), maxlen=0)
     for index, (response, *others) in enumerate(_aligned(paths, options.encoding)):
         turns = () if contexts is None else split_history(others.pop(), display_name(contexts), index + 1)
-        history = tuple(decoder.history([piece for turn in turns for piece in split_turns(turn)]))
+        context = Context().then(decoder.history([piece for turn in turns for piece in split_turns(turn)]))
         given = tuple(filter(None, map(str.strip, others)))
-        conversation_id = "" if history else id_without_history(given, index)
-        reply = decoder.shown(response.strip())
-        yield Example(history, reply, id=index, conversation_id=conversation_id, references=given)
+        answer = Answer([], decoder.reply(response.strip()), Details(references=given), index)
+        yield answer.example(answer.context(context))
     decoder.announce(display_name(responses))
 
 

@@ -76,9 +76,9 @@ def _after(
 class Threads:
     """Calls that name the response they follow, whose history the server kept. All but the latest wait on disk."""
 
-    def __init__(self) -> None:
+    def __init__(self, in_memory: bool) -> None:
         self._latest: dict[str, tuple[Context, str]] = {}
-        self._spool = sqlite3.connect("", check_same_thread=False)
+        self._spool = sqlite3.connect(":memory:" * in_memory, check_same_thread=False)
         self._spool.execute("CREATE TABLE calls (id TEXT, previous INTEGER, answers BLOB)")
         self._spool.execute("CREATE INDEX by_id ON calls (id)")
 
@@ -94,7 +94,7 @@ class Threads:
             cause = f"the response follows {previous!r}, which is not above it"
             raise InputError(cause, remedy="Put the oldest first, or pass --columns parent= to read each alone")
         if found:
-            earlier, conversation_id = self._latest.pop(previous, None) or self._replayed(found)
+            earlier, conversation_id = self._latest.pop(previous) if previous in self._latest else self._replayed(found)
         else:
             earlier, conversation_id = Context(), _conversation_id(answers)
         examples, after = _after(earlier, answers, conversation_id)

@@ -153,6 +153,8 @@ def _in_object(item: Record, title: object, depth: int) -> Iterator[Source]:
             title = title or _first(holder, ("title", "name", "filename", "file_name"))
     facts = [name for name in fields if not _LABELS.search(name)]
     text = next((name for name in _TEXTS.split() if name in facts), None)
+    if text in ("data", "results", "body") and len(facts) > 1 and not isinstance(fields[text], str):
+        text = None  # a tool's result, all of which counts
     if text is None and isinstance(fields.get("source"), Mapping):  # Anthropic's document
         text = "source"
     if text and depth < 9:

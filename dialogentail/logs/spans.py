@@ -181,4 +181,4 @@ def _plain(value: object) -> Any:
             if kind == "kvlistValue"
             else list(map(_plain, objects(inner.get("values") or [], "values")))
         )
-    return int(inner) if kind == "intValue" and str(inner).isdecimal() and len(str(inner)) < 20 else inner
+    return int(str(inner)) if kind == "intValue" and str(inner).isdecimal() and len(str(inner)) < 20 else inner

@@ -1,17 +1,14 @@
 """When a row was said. A date such as 3/4/2026 has two readings, of which the log's other dates settle one."""
 
-import logging
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
 
 from dialogentail.logs.columns import Record, plain_name
-
-logger = logging.getLogger(__name__)
 
 TIMES = ("timestamp", "created_at", "sent_at", "start_time", "create_time", "created", "datetime", "ts", "date", "time")
 
@@ -29,20 +26,8 @@ class Time(NamedTuple):
     day_first: bool | None = None
 
 
-def row_times(rows: Iterable[Record]) -> list[datetime | None]:
-    """The time, in UTC, in the carried fields of each of a log's rows. A time with no zone is taken as it stands.
-
-    None where a row has no time, or where no date of the log tells whether its day or its month comes first.
-    """
-    times = [time_of(row) for row in rows]
-    orders = {time.day_first for time in times if time} - {None}
-    if len(orders) != 1 and any(time and time.if_day_first for time in times):
-        logger.warning("No date tells whether the day or the month comes first. Write them as 2026-03-14 09:05.")
-        times = [None if time and time.if_day_first else time for time in times]
-    return [time and _moment((orders == {True} and time.if_day_first) or time.value) for time in times]
-
-
 def time_of(record: Record) -> Time | None:
+    """The time in a record, or in a row's carried fields."""
     return next(filter(None, (read_time(text) for _, text in stated_times(record))), None)
 
 
@@ -97,7 +82,7 @@ def _seconds(moment: datetime) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
-def _moment(value: float) -> datetime | None:
+def as_moment(value: float) -> datetime | None:
     """Tools count from 1970 in seconds, or in milli-, micro- or nanoseconds."""
     for seconds in (value / 1000**power for power in range(4)):
         if _EPOCH_RANGE[0] <= seconds < _EPOCH_RANGE[1]:

@@ -27,7 +27,7 @@ _BATCH, _MAX_COUNTED = 100, 20_000
 
 
 def grouped(
-    rows: Iterable[tuple[str | None, T]], too_long: Callable[[T], None]
+    rows: Iterable[tuple[str | None, T]], too_long: Callable[[T], None], in_memory: bool
 ) -> Iterator[tuple[str | None, list[T]]]:
     """The rows of each name, in the order in which the names first come. A row with no name is a group of its own.
 
@@ -42,7 +42,7 @@ def grouped(
         return
     refused: set[str | None] = set()
     # A group is only known to be whole at the end of the file, so the rows wait on disk rather than in memory.
-    with closing(sqlite3.connect("", check_same_thread=False)) as spool:
+    with closing(sqlite3.connect(":memory:" * in_memory, check_same_thread=False)) as spool:
         spool.execute("CREATE TABLE batches (name TEXT, batch BLOB)")
         spool.executemany("INSERT INTO batches VALUES (?, ?)", _batches(chain([first], rows), refused, too_long))
         spool.execute("CREATE INDEX by_name ON batches (name)")

@@ -35,7 +35,9 @@ class TurnRow(NamedTuple):
 def turn_table_examples(records: Iterable[Row], reading: Reading) -> Iterator[Example]:
     """The examples of each conversation, in the order in which the conversations start."""
     clock, skipped = Clock(reading), set[str | None]()
-    for key, rows in grouped(_rows(records, reading, clock, skipped), lambda row: reading.report_too_long(row.place)):
+    for key, rows in grouped(
+        _rows(records, reading, clock, skipped), lambda row: reading.report_too_long(row.place), reading.in_memory
+    ):
         number, name = next(reading.numbers), key[1:] if key and key.startswith("=") else ""
         if key in skipped:
             logger.warning("%s: skipped all of conversation %r, whose history has a gap.", rows[0].place.file, name)

@@ -210,4 +210,4 @@ def test_dates_that_could_be_in_two_orders(read, refusal):
 
 def test_times_that_order_nothing_are_pointed_out(read, caplog):
     read(dated("morning", "noon", "evening", "night"), "a.csv")
-    assert "the timestamp 'night' is no whole date, so such turns keep the file's order" in caplog.text
+    assert "the timestamp 'night' is no whole date, so such turns stay beside their neighbours" in caplog.text

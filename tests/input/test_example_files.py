@@ -43,7 +43,8 @@ def test_chat_logs(data):
     openai, sharegpt, turns = (
         list(read_examples(data / name)) for name in ("chat_openai.jsonl", "chat_sharegpt.json", "chat_turns.csv")
     )
-    assert openai == sharegpt == turns
+    assert [replace(example, sources=()) for example in openai] == sharegpt == turns
+    assert [source.text for source in openai[0].sources] == ["{}", "shipped"]
     assert [example.id for example in openai] == ["order-17:1", "order-17:3", "return-4:1", "return-4:3"]
     assert [turn.role for turn in openai[1].history] == ["user", "assistant", "user"]
     assert openai[1].extra == {"turn": 3, "channel": "web"}

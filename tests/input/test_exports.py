@@ -306,7 +306,12 @@ EXPORTS = {
         BOTH[:1],
     ),
     "promptfoo": (
-        [{"evalId": "e", "results": {"results": [PROMPTFOO | {"vars": {"topic": "a"}, "response": {"output": "b"}}]}}],
+        [
+            {
+                "evalId": "e",
+                "results": {"results": [PROMPTFOO | {"vars": {"question": "a"}, "response": {"output": "b"}}]},
+            }
+        ],
         BOTH[:1],
     ),
     "promptfoo, a sheet": (
@@ -567,7 +572,7 @@ def test_a_format_can_be_forced(read, refusal):
 @pytest.mark.parametrize(
     "record",
     [
-        {"context": "a", "question": "b", "answer": "c"},
+        {"prompt": "a", "question": "b", "answer": "c"},
         {"history": CHAT[:2], "question": "c", "said": "d"},
         {"chat_history": CHAT[:2], "message": "c", "text": "d"},
         {"input": {"topic": "cats"}, "output": "b"},
@@ -591,10 +596,10 @@ def test_unanswered_turns_are_tallied_without_changing_the_rows():
     chats = [{"id": f"c{length}", "model": "m", "messages": CHAT[:length]} for length in (1, 3, 4)]
     tally = Tally()
     assert pairs(read_records(chats, tally=tally)) == [("a", "b"), *BOTH]
-    assert tally.unanswered == [Unanswered("m", "c1", 0, 0, True), Unanswered("m", "c3", 2, 1, False)]
+    assert tally.unanswered == [Unanswered("m", "c1", 0, 0, True, "a"), Unanswered("m", "c3", 2, 1, False, "c")]
     rows = [turn | {"chat_id": chat["id"], "model": "m"} for chat in chats for turn in chat["messages"]]
     list(read_records(rows, tally=(tally := Tally())))
-    assert tally.unanswered == [Unanswered("m", "c1", 0, 0, True), Unanswered("m", "c3", 2, 3, False)]
+    assert tally.unanswered == [Unanswered("m", "c1", 0, 0, True, "a"), Unanswered("m", "c3", 2, 3, False, "c")]
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "json", "csv", "tsv", "parquet"])
