@@ -22,7 +22,7 @@ from dialogentail.dialogue import Source
 def test_each_reply_stands_beside_its_sources(public_data, name, rows, faulty):
     examples = load_rated(name).examples
     assert (len(examples), sum(example.rating == 0 for example in examples)) == (rows, faulty)
-    assert all(example.sources for example in examples)
+    assert sum(not example.sources for example in examples) <= 2  # two questions of qa-feedback have no passage
     assert (name in ALL_REPORT_SETS) == (name not in GROUPS["grounding-fit"]) == (name == "ragtruth")
 
 

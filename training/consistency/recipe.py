@@ -21,11 +21,12 @@ from scipy.special import logit
 from dialogentail.datasets.corpora import load_corpus
 from dialogentail.datasets.overlap import RatedTurns
 from dialogentail.datasets.rated import ALL_REPORT_SETS
-from dialogentail.dialogue import Dialogue
+from dialogentail.dialogue import LABELS, Dialogue
 from dialogentail.io.files import write_text
 from dialogentail.io.json_files import read_json
 from dialogentail.metrics.base import MetricOptions
 from dialogentail.models.checker.checker import Checker, load_base
+from dialogentail.models.checker.contradictions import find_contradictions
 from dialogentail.models.checker.folder import DESCRIPTION, WEIGHTS, ConsistencyFolder
 from dialogentail.models.checker.network import Network
 from dialogentail.models.device import pick_device
@@ -149,10 +150,11 @@ class Build(BuildFolder):
         save_differences(tune(cases, settings, checkpoints, random, self._device, load_file(self._first)), result)
 
     def _set_threshold(self, _: Path) -> None:
-        """Contradictions are far rarer in use than in training, so lower the odds until few true replies are flagged."""
+        """Contradictions are far rarer in use than in training, so lower the odds until few true replies fail."""
         true = tasks.true_replies(tasks.load_task_dialogues("validation", self._report_turns))
         sound = [case.example for case in true][: self._settings.count("validation")]
-        findings = Checker(self._folder, self._device).check(sound, MetricOptions.consistency_turns)
+        checker = Checker(self._folder.base, self._folder.weights, device=self._device)
+        findings = find_contradictions(checker, sound, MetricOptions.consistency_turns)
         chances = np.array([found.chance if found else 0.0 for found in findings])
         bias = round(float(logit(1 - max(np.quantile(chances, 1 - _FALSE_ALARMS), 0.5))), 2)
         share = 100 * np.mean(chances > 0.5)
@@ -263,7 +265,7 @@ def _loss(
         states = network.body(batch.ids, batch.type_ids, batch.mask).last_hidden_state
     log_odds, blame = network.head(states)
     chances = torch.tensor([each.chance for each in examples], dtype=torch.float32, device=device)
-    loss = F.binary_cross_entropy_with_logits(log_odds, chances, reduction="sum")
+    loss = F.binary_cross_entropy_with_logits(log_odds[:, LABELS.index("contradiction")], chances, reduction="sum")
     for row, example in zip(blame, examples, strict=True):
         if example.about:
             separator = example.marks.index(0, 1)  # Only the special tokens have no mark.

@@ -1,33 +1,39 @@
-"""Finds the likeliest contradiction of each reply: how likely it is, and the two sentences that clash."""
+"""Reads windows with an entailment network: how far what came before entails or contradicts the reply, and where."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from tokenizers import Tokenizer
 
-from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
-from dialogentail.models.checker.folder import ConsistencyFolder
 from dialogentail.models.checker.network import Network
-from dialogentail.models.checker.sentences import Sentence
 from dialogentail.models.checker.windows import Window, WindowMaker
 from dialogentail.models.defaults import default_model
 from dialogentail.models.judge.differences import add_differences
-from dialogentail.models.transformer.batching import prepared_ahead
+from dialogentail.models.nli import NliModel
 from dialogentail.models.transformer.checkpoint import find_checkpoint
 from dialogentail.models.transformer.encoder import Encoder
 
-_REPLIES_HELD_AT_ONCE = 256
+
+class Verdict(NamedTuple):
+    """Log-odds, and the places in the window of the two sentences that clash most."""
+
+    entailment: float
+    contradiction: float
+    earlier: int = 0
+    reply: int = 0
 
 
-class Finding(NamedTuple):
-    chance: float
-    earlier: Sentence
-    quote: str
+class Reader(Protocol):
+    maker: WindowMaker
+
+    def read(self, windows: Sequence[Window]) -> list[Verdict]: ...
 
 
 def load_base(base: str) -> tuple[Network, WindowMaker]:
@@ -42,30 +48,43 @@ def load_base(base: str) -> tuple[Network, WindowMaker]:
 
 
 class Checker:
-    def __init__(self, folder: ConsistencyFolder, device: str = "auto", fast: bool = False) -> None:
-        network, self._maker = load_base(folder.base)
+    """Our own network. Without `adapters` it is the checkpoint `base`, and points at nothing."""
+
+    def __init__(self, base: str, adapters: Path | None = None, *, device: str = "auto", fast: bool = False) -> None:
+        network, self.maker = load_base(base)
         try:
-            add_differences(network, load_file(folder.weights))
+            add_differences(network, load_file(adapters) if adapters else {})
         except (OSError, SafetensorError, ValueError, RuntimeError) as error:
             remedy = "Copy the model's folder again, whole"
-            raise InputError(f"cannot be loaded ({error})", remedy=remedy, path=folder.weights) from error
+            raise InputError(f"cannot be loaded ({error})", remedy=remedy, path=adapters) from error
         self._encoder = Encoder(network.body, device, fast)
-        self._head, self._bias = network.head.requires_grad_(False), folder.bias
+        self._head = network.head.requires_grad_(False)
 
-    def check(self, examples: Sequence[Example], turns: int) -> Iterator[Finding | None]:
-        """None for a reply that nothing came before."""
+    def read(self, windows: Sequence[Window]) -> list[Verdict]:
+        states = self._encoder.token_states([window.tokens for window in windows])
+        return list(map(self._verdict, windows, states))
 
-        def windows(some: Sequence[Example]) -> list[list[Window]]:
-            return [self._maker.windows(example, turns) for example in some]
-
-        for groups in prepared_ahead(windows, examples, largest=_REPLIES_HELD_AT_ONCE):
-            states = iter(self._encoder.token_states([window.tokens for group in groups for window in group]))
-            for group in groups:
-                findings = [self._finding(window, torch.from_numpy(next(states))) for window in group]
-                yield max(findings, key=lambda finding: finding.chance, default=None)
-
-    def _finding(self, window: Window, states: torch.Tensor) -> Finding:
-        log_odds, blame = self._head(states)
+    def _verdict(self, window: Window, states: np.ndarray) -> Verdict:
+        (entailment, _, contradiction), blame = self._head(torch.from_numpy(states))
         by_sentence = torch.stack([blame[span].logsumexp(0) for span in window.spans])
         earlier, reply = (int(side.argmax()) for side in by_sentence.split([len(window.earlier), len(window.reply)]))
-        return Finding(float((log_odds.double() + self._bias).sigmoid()), window.earlier[earlier], window.reply[reply])
+        return Verdict(float(entailment), float(contradiction), earlier, reply)
+
+
+class NliChecker:
+    """Any NLI model in the network's place. It cannot point, so a window that it flags is read again pair by pair."""
+
+    def __init__(self, nli: NliModel, base: str) -> None:
+        self._nli, self.maker = nli, load_base(base)[1]
+
+    def read(self, windows: Sequence[Window]) -> list[Verdict]:
+        texts = [([sentence.text for sentence in window.earlier], " ".join(window.reply)) for window in windows]
+        chances = torch.from_numpy(self._nli.predict(texts)).double()
+        return [
+            Verdict(entailment, contradiction, *(self._clash(window) if contradiction > 0 else ()))
+            for window, (entailment, _, contradiction) in zip(windows, chances.logit(1e-12).tolist(), strict=True)
+        ]
+
+    def _clash(self, window: Window) -> tuple[int, int]:
+        pairs = [([earlier.text], reply) for earlier, reply in product(window.earlier, window.reply)]
+        return divmod(int(self._nli.predict(pairs)[:, -1].argmax()), len(window.reply))

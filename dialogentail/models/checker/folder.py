@@ -1,6 +1,7 @@
 """A consistency model on disk: ``consistency.json`` and one safetensors file. Reading it does not import torch."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,6 +10,7 @@ from dialogentail.errors import InputError, newer_format
 from dialogentail.io.files import StrPath, write_text
 from dialogentail.io.json_files import read_json
 from dialogentail.models.fingerprint import fingerprint
+from dialogentail.models.transformer.checkpoint import find_checkpoint
 
 FORMAT_VERSION = 2
 DESCRIPTION, WEIGHTS = "consistency.json", "adapters.safetensors"
@@ -49,6 +51,11 @@ class ConsistencyFolder:
     @property
     def identity(self) -> str:
         return fingerprint(self.path, (DESCRIPTION, WEIGHTS))
+
+    @property
+    def base_setting(self) -> dict[str, str]:
+        """For a signature: the weights that it builds on, unless the description pins them by their commit."""
+        return {} if re.search(r"@[0-9a-f]{40}$", self.base) else {"base": find_checkpoint(self.base).identity}
 
 
 def holds_consistency_model(folder: StrPath) -> bool:

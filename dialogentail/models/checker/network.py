@@ -73,10 +73,9 @@ class Head(nn.Module):
         self._columns = [config["label2id"][label] for label in LABELS]
 
     def forward(self, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """(..., width, hidden) to the log-odds of a contradiction (...), and each token's part in it (..., width)."""
-        logits = self.classifier(F.gelu(self.pooler(states[..., 0, :])))
-        entailment, neutral, contradiction = logits[..., self._columns].unbind(-1)
-        return contradiction - torch.logaddexp(entailment, neutral), states @ self.pointer
+        """(..., width, hidden) to the log-odds of each of `LABELS` (..., 3), and each token's blame (..., width)."""
+        logits = self.classifier(F.gelu(self.pooler(states[..., 0, :])))[..., self._columns]
+        return logits - torch.logaddexp(logits.roll(1, -1), logits.roll(2, -1)), states @ self.pointer
 
 
 class _Layer(nn.Module):

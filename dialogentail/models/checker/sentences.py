@@ -9,20 +9,18 @@ from typing import Literal, NamedTuple
 
 from dialogentail.dialogue import Example
 
-Source = Literal["self", "persona", "user", "system"]
+Speaker = Literal["self", "persona", "user", "system"]
 
 MAX_CHARACTERS = 50_000  # of any one text: the search takes time by the product of two lengths
 
-_SOURCE_OF_ROLE: dict[str | None, Source] = {"assistant": "self", "user": "user", "system": "system"}
-_SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!\b[MD][rs]\.)(?<!\bMrs\.)(?<!\b\w\.\w\.)(?<!\b\d\.)\s|(?<=\d\.) (?=[A-Z])|\n"
-)
+_SOURCE_OF_ROLE: dict[str | None, Speaker] = {"assistant": "self", "user": "user", "system": "system"}
+SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[MD][rs]\.)(?<!\bMrs\.)(?<!\b\w\.\w\.)(?<!\b\d\.)\s|(?<=\d\.) (?=[A-Z])|\n")
 _RUN_OF_WORDS = re.compile(r"\S{1,60}(?:\s+\S{1,60}){0,47}")
 
 
 class Sentence(NamedTuple):
     text: str
-    source: Source
+    source: Speaker
     turn: str  # the whole turn or line of the persona; of a system prompt, which can run to pages, only `text`
     place: int | None = None  # in the history
 
@@ -31,7 +29,7 @@ class Sentence(NamedTuple):
 def sentences_as_written(text: str) -> tuple[str, ...]:
     """A sentence that runs on and on counts as several."""
     text = text[:MAX_CHARACTERS]
-    ends = pairwise([0, *(match.end() for match in _SENTENCE_END.finditer(text)), len(text)])
+    ends = pairwise([0, *(match.end() for match in SENTENCE_END.finditer(text)), len(text)])
     return tuple(run for start, end in ends for run in _RUN_OF_WORDS.findall(text, start, end))
 
 

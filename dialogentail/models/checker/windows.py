@@ -16,13 +16,14 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from dialogentail.dialogue import Example
-from dialogentail.models.checker.sentences import Sentence, Source, earlier_sentences, sentences_as_written
+from dialogentail.models.checker.sentences import Sentence, Speaker, earlier_sentences, sentences_as_written
 from dialogentail.models.transformer.pairs import Tokens
 from dialogentail.text import normalize, whole_characters
 
 # Stored weights were trained with the numbers and marks of this file: changing one needs a new format version.
 # Sizes are in tokens. A sentence has at most 48 words, and is cut if even so it is longer than a passage.
 _PASSAGE, _CONTEXT, _REQUEST, _SHORT = 64, 128, 40, 10
+_EVIDENCE = 96  # in place of the context, beside one claim
 _MOST_WINDOWS = 6
 _UNRELATED, _COVERED = 0.2, 0.5
 _REQUEST_WEIGHT, _USER_WEIGHT, _OWN_QUESTION_WEIGHT = 0.4, 0.6, 0.4
@@ -49,7 +50,7 @@ class Mark(IntFlag):
     NEW = auto()  # a word of the reply that stands nowhere before it
 
 
-_SPEAKER: dict[Source, Mark] = {"system": Mark.SYSTEM, "persona": Mark.SELF, "self": Mark.SELF, "user": Mark.USER}
+_SPEAKER: dict[Speaker, Mark] = {"system": Mark.SYSTEM, "persona": Mark.SELF, "self": Mark.SELF, "user": Mark.USER}
 _USED_BY = {
     Mark.SYSTEM: Mark.IN_SYSTEM,
     Mark.SELF: Mark.IN_SELF,
@@ -91,7 +92,20 @@ class WindowMaker:
             context.closeness([token for text in each for token in self._encode(text).ids]) for each in passages
         ]
         kept = sorted(range(len(passages)), key=lambda index: -closeness[index].sum(axis=1).max())[:_MOST_WINDOWS]
-        return [self._window(context, context.choose(closeness[index]), passages[index]) for index in sorted(kept)]
+        return [
+            self._window(context, context.choose(closeness[index], _CONTEXT), passages[index]) for index in sorted(kept)
+        ]
+
+    def claim_window(self, claim: str, passages: Sequence[str]) -> tuple[Window, float]:
+        """A claim after those of `passages` that cover it best, and the share of it that they or like words cover."""
+        earlier = [Sentence(text, "system", text) for text in passages if self._encode(text).ids]
+        if not (earlier and (ids := self._encode(claim).ids)):
+            earlier, claim, ids = [Sentence(".", "system", ".")], f"{claim}.", self._encode(".").ids
+        context = _Context(earlier, [self._encode(sentence.text) for sentence in earlier], self._vectors)
+        closeness = context.closeness(ids)
+        chosen = context.choose(closeness, _EVIDENCE)
+        whole = _rarity(np.unique(ids)).sum() * np.sqrt(1 - _UNRELATED)
+        return self._window(context, chosen, (claim,)), float(closeness[chosen].max(axis=0).sum() / whole)
 
     def _passages(self, reply: Sequence[str]) -> Iterator[tuple[str, ...]]:
         """Runs of whole sentences. A short opening goes with each, as it may say that what follows is a correction."""
@@ -167,12 +181,10 @@ class _Context:
         """(sentences, distinct ids): how near each sentence comes to each token, with rare tokens counting more."""
         distinct = np.unique(np.array(ids, int))
         cosines = np.maximum.reduceat((self._unit @ self._unit_vectors(distinct).T)[self._tokens], self._starts)
-        # SentencePiece numbers its tokens from the commonest on.
-        rarity = np.interp(np.log1p(distinct), np.log([_COMMON_RANK, _RARE_RANK]), [0.05, 1])
-        closeness: np.ndarray = rarity * np.sqrt(np.maximum(cosines - _UNRELATED, 0))
+        closeness: np.ndarray = _rarity(distinct) * np.sqrt(np.maximum(cosines - _UNRELATED, 0))
         return closeness
 
-    def choose(self, closeness: np.ndarray) -> list[int]:
+    def choose(self, closeness: np.ndarray, size: int) -> list[int]:
         """The latest request, then whichever sentence is closest to the tokens that those so far cover least."""
         chosen: set[int] = set()
         to_reply = closeness.sum(axis=1)
@@ -183,11 +195,11 @@ class _Context:
         lengths = np.array([self._size(set(needs)) for needs in self._needs])
         priors = np.array([_prior(sentence) for sentence in self.sentences])
         wanted, left = np.ones(closeness.shape[1]), np.ones(len(closeness), bool)
-        while (left := left & (lengths <= _CONTEXT + _SHORT - self._size(chosen))).any():
+        while (left := left & (lengths <= size + _SHORT - self._size(chosen))).any():
             gains = np.where(left, closeness @ wanted * priors, -1)
             best = int(gains.argmax())
             left[best] = False
-            if self._size(chosen | {*self._needs[best]}) <= _CONTEXT:
+            if self._size(chosen | {*self._needs[best]}) <= size:
                 chosen.update(self._needs[best])
                 wanted *= 1 - _COVERED * np.minimum(closeness[best], 1)
         return sorted(chosen)
@@ -204,6 +216,11 @@ class _Context:
         vectors = self._vectors[ids]
         unit: np.ndarray = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
         return unit
+
+
+def _rarity(ids: np.ndarray) -> np.ndarray:
+    """SentencePiece numbers its tokens from the commonest on."""
+    return np.interp(np.log1p(ids), np.log([_COMMON_RANK, _RARE_RANK]), [0.05, 1])
 
 
 def _prior(sentence: Sentence) -> float:

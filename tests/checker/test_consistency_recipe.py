@@ -9,13 +9,16 @@ from dialogentail.datasets.overlap import RatedTurns
 from dialogentail.dialogue import Dialogue
 from dialogentail.errors import InputError
 from dialogentail.models.checker.checker import Checker, load_base
+from dialogentail.models.checker.contradictions import find_contradictions
 from dialogentail.models.checker.folder import SHIPPED, ConsistencyFolder
 from dialogentail.models.judge.differences import save_differences
+from training import lora
 from training.consistency import recipe
-from training.consistency.cases import Case, chat, training_examples
+from training.consistency.cases import Case, chat
 from training.consistency.chats import lengthened, read_chat, written_chats
+from training.consistency.look_alikes import written_look_alikes
 from training.consistency.persona import Statement, borrowed_turns
-from training.consistency.recipe import Settings, Workspace, tune
+from training.consistency.recipe import Checkpoints, Settings, tune
 from training.consistency.tasks import (
     Mention,
     TaskDialogue,
@@ -31,9 +34,9 @@ SAME = Case("pets", chat([*BEFORE, "Yes. I like cats."]))
 OPPOSITE = Case("pets", chat([*BEFORE, "Yes. I do not like cats."]), 1, ("I like cats.",), "I do not like cats.")
 
 
-def tuned(settings, workspace, cases=(SAME, OPPOSITE) * 40):
-    network, maker = load_base(settings.base)
-    return tune(network, list(training_examples(cases, maker, Random(0))), settings, workspace, torch.device("cpu"))
+def tuned(settings, checkpoints, cases=(SAME, OPPOSITE) * 40, start=None):
+    torch.manual_seed(0)
+    return tune(cases, settings, checkpoints, Random(0), "cpu", start)
 
 
 def booking(*days, slot="day"):
@@ -123,35 +126,50 @@ def test_before_it_is_tuned_the_network_is_that_of_transformers(tiny_deberta):
     mask = torch.arange(200) < torch.tensor([[200], [40], [3]])
     log_odds, _ = network.head(network.body(ids, ids % 64, mask).last_hidden_state)
     chances = AutoModelForSequenceClassification.from_pretrained(tiny_deberta)(ids, mask.long()).logits.softmax(1)
-    torch.testing.assert_close(log_odds.sigmoid(), chances[:, 0], atol=1e-5, rtol=0)
+    torch.testing.assert_close(log_odds.sigmoid(), chances[:, [1, 2, 0]], atol=1e-5, rtol=0)
 
 
 def test_the_stored_adapters_score_and_point_at_what_was_learned(tiny_deberta, tmp_path):
     settings = Settings(base=str(tiny_deberta), batch_size=2, learning_rate=0.01)
-    folder = ConsistencyFolder(tmp_path, settings.base)
-    save_differences(tuned(settings, Workspace(tmp_path), (SAME, OPPOSITE) * 120), folder.weights)
-    folder.write_description()
-    same, opposite = Checker(ConsistencyFolder.read(tmp_path)).check([SAME.example, OPPOSITE.example], 20)
+    save_differences(tuned(settings, Checkpoints(tmp_path), (SAME, OPPOSITE) * 120), tmp_path / "adapters")
+    checker = Checker(settings.base, tmp_path / "adapters")
+    same, opposite = find_contradictions(checker, [SAME.example, OPPOSITE.example], 20)
     assert same.chance < 0.2 < 0.8 < opposite.chance
     assert (opposite.earlier.text, opposite.quote) == ("I like cats.", "I do not like cats.")
-    (lowered,) = Checker(ConsistencyFolder(tmp_path, settings.base, bias=-30)).check([OPPOSITE.example], 20)
+    (lowered,) = find_contradictions(checker, [OPPOSITE.example], 20, bias=-30)
     assert lowered.chance < 0.5
 
 
+def test_the_second_pass_goes_on_from_the_first(tiny_deberta, tmp_path):
+    first = tuned(Settings(base=str(tiny_deberta)), Checkpoints(tmp_path / "first"))
+    second = tuned(Settings(base=str(tiny_deberta), learning_rate=1e-4), Checkpoints(tmp_path / "second"), start=first)
+    torch.testing.assert_close(second, first, rtol=0, atol=1e-3)
+    assert any(not second[name].equal(first[name]) for name in first)
+
+
+def test_look_alikes_are_filled_in_and_each_has_a_contradicting_twin():
+    for sound, wrong in written_look_alikes(300, Random(0)):
+        assert (sound.chance, wrong.chance) == (0, 1)
+        assert sound.example != wrong.example
+        before = " ".join([*wrong.example.turns, wrong.example.system_prompt or ""])
+        assert not set("[]{}|<>") & set(before + sound.example.response + wrong.example.response)
+        assert all(text in before for text in wrong.about)
+
+
 def test_an_interrupted_run_ends_with_the_same_weights_and_no_other_run_resumes_it(tiny_deberta, tmp_path, monkeypatch):
-    class Interrupted(Workspace):
+    class Interrupted(Checkpoints):
         def save_state(self, *state):
             super().save_state(*state)
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(recipe, "_STEPS_PER_CHECKPOINT", 2)
+    monkeypatch.setattr(lora, "_STEPS_PER_CHECKPOINT", 2)
     settings = Settings(base=str(tiny_deberta))
-    whole = tuned(settings, Workspace(tmp_path / "whole"))
+    whole = tuned(settings, Checkpoints(tmp_path / "whole"))
     with pytest.raises(KeyboardInterrupt):
         tuned(settings, Interrupted(tmp_path / "cut"))
     with pytest.raises(InputError, match="the run there has examples"):
-        tuned(settings, Workspace(tmp_path / "cut"), [SAME])
-    torch.testing.assert_close(tuned(settings, Workspace(tmp_path / "cut")), whole, rtol=0, atol=0)
+        tuned(settings, Checkpoints(tmp_path / "cut"), [SAME])
+    torch.testing.assert_close(tuned(settings, Checkpoints(tmp_path / "cut")), whole, rtol=0, atol=0)
 
 
 def test_the_shipped_model_is_of_the_recipes_base_and_small():
@@ -161,7 +179,7 @@ def test_the_shipped_model_is_of_the_recipes_base_and_small():
 
 
 @pytest.mark.parametrize(
-    ("description", "message"), [({"format_version": 2}, "format"), ({"format_version": 1}, "does not describe")]
+    ("description", "message"), [({"format_version": 3}, "format"), ({"format_version": 1}, "does not describe")]
 )
 def test_a_folder_of_another_format_is_refused(tmp_path, description, message):
     (tmp_path / "consistency.json").write_text(json.dumps(description))

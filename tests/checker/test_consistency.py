@@ -1,13 +1,20 @@
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
 import pytest
-from dialogentail.models.contradiction import statements
 
 import dialogentail
-from dialogentail.dialogue import Example, Turn
+from dialogentail.dialogue import Source
 from dialogentail.errors import InputError
 from dialogentail.metrics import METRICS
 from dialogentail.metrics.base import MetricOptions
-from dialogentail.metrics.consistency import own_turns
-from dialogentail.models.checker.folder import SHIPPED
+from dialogentail.metrics.consistency import Consistency
+from dialogentail.models.checker.checker import NliChecker, Verdict, load_base
+from dialogentail.models.checker.contradictions import find_contradictions
+from dialogentail.models.checker.folder import SHIPPED, ConsistencyFolder
 from dialogentail.scores.scorer import Scorer
 from training.consistency.cases import chat
 
@@ -24,24 +31,9 @@ def consistency(history, reply, **options):
     return dialogentail.score(history, reply, metrics="consistency", **options)
 
 
-def test_without_roles_the_speaker_is_every_second_turn_back():
-    example = Example(tuple(map(Turn, "abcde")), "reply")
-    assert list(own_turns(example)) == [("d", 3), ("b", 1)]
-
-
-def test_with_roles_the_speaker_is_the_assistant_however_turns_alternate():
-    roles = ["assistant", "user", "user", "assistant", "assistant"]
-    example = Example(tuple(map(Turn, "abcde", roles)), "reply")
-    assert [said.place for said in own_turns(example)] == [4, 3, 0]
-
-
 def test_named_speakers_give_no_score_since_either_could_be_replying():
     history = [{"role": "A", "content": "I have a dog."}, {"role": "B", "content": "Nice."}]
     assert consistency(history, "I have no dog.").consistency is None
-
-
-def test_a_question_states_nothing_unless_its_speaker_is_in_it():
-    assert statements("i like tea . do you ? i have a cat , and you ?") == ["I like tea.", "I have a cat, and you?"]
 
 
 @pytest.mark.hub
@@ -82,8 +74,8 @@ def test_a_batch_gives_each_row_its_own_score_and_an_empty_reply_none():
     assert table["consistency"].dropna().tolist() == pytest.approx(alone, abs=1e-4)
 
 
-def scored(*examples, revision=2, **options):
-    scorer = Scorer([METRICS["consistency"].at_revision(revision)], MetricOptions(**options), keep_loaded=True)
+def scored(*examples, **options):
+    scorer = Scorer([METRICS["consistency"]], MetricOptions(**options), keep_loaded=True)
     return [row for _, row in scorer.score(examples)]
 
 
@@ -177,30 +169,78 @@ def test_the_cache_tells_system_prompts_apart():
     assert scored(chat(turns, SHOP.replace("60", "25")))[0]["consistency"] < 0.5
 
 
-@pytest.mark.hub
-def test_the_first_revision_gives_the_signature_and_the_score_of_release_0_1():
-    scorer = Scorer([METRICS["consistency"].at_revision(1)], MetricOptions())
-    assert scorer.signatures["consistency"].rpartition("|")[0] == (
-        "consistency|nli:cross-encoder/nli-deberta-v3-base@6c749ce3425c|turns:20"
-        "|model:sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4"
-    )
-    ((_, row),) = scorer.score([chat(["Is my bike ready?", "Your bike is ready.", "Sure?", "Your bike is not ready."])])
-    assert list(row.values()) == [pytest.approx(0.00467, abs=1e-4), "Your bike is ready.", 1]
+class Alarmed:
+    """Says that the first sentence of every window contradicts the reply."""
 
+    def __init__(self, base):
+        self.maker = load_base(str(base))[1]
 
-@pytest.mark.hub
-def test_an_nli_checkpoint_runs_as_the_first_revision_and_shares_its_cache(tiny_nli, caplog):
-    options = {"consistency_model": str(tiny_nli), "label_order": ("neutral", "entailment", "contradiction")}
-    turns = ["Hi.", "I have a dog.", "Nice.", "I have no dog."]
-    first = scored(chat(turns), revision=1, **options)
-    with caplog.at_level("INFO", "dialogentail"):
-        assert scored(chat(turns, SHOP), **options) == first
-    assert "1 of 1 row came from the cache" in caplog.text
+    def read(self, windows):
+        return [Verdict(-5.0, 5.0) for _ in windows]
 
 
 @pytest.mark.parametrize(
-    ("settings", "message"), [({"revision": 1}, "revision 1"), ({"label_order": ("a", "b", "c")}, "--label_order")]
+    ("result", "after", "flagged"),
+    [('{"total": 45.0}', 2, False), ('{"total": 45.0}', 0, True), ('{"total": 52.0}', 2, True)],
+    ids=["changed by a tool", "the tool answered before", "not the tool's value"],
 )
-def test_a_trained_folder_refuses_what_is_for_nli_checkpoints(settings, message):
-    with pytest.raises(InputError, match=message):
-        scored(consistency_model=str(SHIPPED), **settings)
+def test_a_value_that_a_tool_has_since_changed_is_no_contradiction(tiny_deberta, result, after, flagged):
+    example = replace(chat(["It is $30.", "Sure?", "It is $45."]), sources=(Source("result", result, "quote", after),))
+    (found,) = find_contradictions(Alarmed(tiny_deberta), [example], 20)
+    assert (found.chance > 0.5) == flagged
+    (as_before,) = find_contradictions(Alarmed(tiny_deberta), [example], 20, heeds_tools=False)
+    assert as_before.chance > 0.99
+
+
+def test_no_tool_overrules_the_system_prompt(tiny_deberta):
+    example = replace(chat(["Sure?", "It is $45."], "It is $30."), sources=(Source("result", "45", "quote", 1),))
+    (found,) = find_contradictions(Alarmed(tiny_deberta), [example], 20)
+    assert found.chance > 0.99
+
+
+def test_an_nli_model_reads_the_same_passages_and_finds_the_pair_at_fault(tiny_deberta):
+    class Nli:
+        def predict(self, pairs):
+            clash = ["a dog" in " ".join(premise) and "no dog" in reply for premise, reply in pairs]
+            return np.array([[0.05, 0.05, 0.9] if each else [0.05, 0.9, 0.05] for each in clash])
+
+    example = chat(["Hi.", "Hello. I have a dog.", "Nice.", "Yes. I have no dog."])
+    (found,) = find_contradictions(NliChecker(Nli(), str(tiny_deberta)), [example], 20)
+    assert (found.chance, found.earlier.text, found.quote) == (pytest.approx(0.9), "I have a dog.", "I have no dog.")
+
+
+@pytest.mark.hub
+def test_an_nli_checkpoint_takes_the_networks_place(tiny_nli):
+    options = {"consistency_model": str(tiny_nli), "label_order": ("neutral", "entailment", "contradiction")}
+    assert set(Consistency(MetricOptions(**options)).settings) == {"nli", "label_order", "turns"}
+    (row,) = scored(chat(["Hi.", "I have a dog.", "Nice.", "I have no dog."]), **options)
+    assert tuple(row) == Consistency.columns
+    assert 0 < row["consistency"] < 1
+
+
+def test_a_trained_folder_refuses_a_label_order():
+    with pytest.raises(InputError, match="--label_order"):
+        scored(consistency_model=str(SHIPPED), label_order=("a", "b", "c"))
+
+
+def test_the_signature_holds_a_base_that_the_description_does_not_pin(tiny_deberta, tmp_path):
+    def settings():
+        return Consistency(MetricOptions(consistency_model=str(tmp_path))).settings
+
+    base = shutil.copytree(tiny_deberta, tmp_path / "base")
+    ConsistencyFolder(tmp_path, str(base)).write_description()
+    before = settings()
+    (base / "config.json").write_text((base / "config.json").read_text() + "\n")
+    assert [name for name in before if before[name] != settings()[name]] == ["base"]
+    assert "base" not in Consistency(MetricOptions()).settings
+
+
+@pytest.mark.hub
+def test_a_folder_of_format_1_keeps_its_numbers_and_its_signature_even_beside_tools():
+    folder = Path(__file__).with_name("format_1")
+    recorded = json.loads((folder / "recorded.json").read_text())
+    metric = Consistency(MetricOptions(consistency_model=str(folder)))
+    tool = (Source("result", '{"ready": false}', "status", 3),)
+    rows = metric.score([replace(chat(turns), sources=tool) for turns in recorded["chats"]])
+    assert rows == [pytest.approx(row, abs=1e-4) for row in recorded["rows"]]
+    assert (metric.revision, metric.settings) == (2, recorded["settings"])
