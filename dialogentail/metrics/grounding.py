@@ -12,6 +12,7 @@ from dialogentail.models.checker.evidence import MAX_SOURCE_CHARACTERS, Evidence
 from dialogentail.models.checker.lookup import Lookup, look_up
 from dialogentail.models.checker.outcomes import false_success
 from dialogentail.models.checker.support import SHIPPED, SupportModel, Weighed, weighed
+from dialogentail.models.checker.switches import mismatches
 from dialogentail.models.fingerprint import fingerprint, precision_setting
 
 if TYPE_CHECKING:
@@ -115,6 +116,8 @@ def exact_fault(looked_up: Sequence[tuple[Claim, Lookup]], evidence: Evidence) -
         if lookup.wrong:
             closest = evidence.closest(claim.text, 1, evidence.given)
             return Fault("wrong_value", claim.quote, closest[0].quote if closest else None)
+        if sure := [each for each in mismatches(claim, evidence) if each.is_sure]:
+            return Fault("contradiction", claim.quote, sure[0].source_quote)
     return None
 
 

@@ -15,15 +15,16 @@ _MARKUP = re.compile(
 )
 _LABEL = re.compile(r".*:|[^:]{1,40}: \S+(?: \S+){0,4}(?<![.!])|\S+(?: \S+){0,6}(?<![.!。])(?<=[\d)|])")
 _QUESTION = re.compile(r"[?？؟]\W*$")
-_ASKING = r"(?:would|shall|should|do|does|is|are|can|could|will|may|how|what|which|want)\b"
-_BEFORE_A_QUESTION = re.compile(rf"(?!{_ASKING}|if\b|to\b)(.{{12,}}?)(?:[,;]| [-–—]) (?:and |so )?{_ASKING}", re.I)
+_ASKING = r"(?:would|shall|should|do|does|is|are|can|could|will|may|how|what|which|want|anything)\b"
+_BEFORE_A_QUESTION = re.compile(rf"(?!{_ASKING}|if\b|to\b)(.{{12,}}?)(?:[,;.]| [-–—]) ?(?:and |so )?{_ASKING}", re.I)
 _EXAMPLE = re.compile(
     r"\b(?:e\.g\.|for (?:example|instance)|such as|format|looks? like|ejemplo|exemple|z\. ?b\.)|例如", re.I
 )
 _OPENER = re.compile(
     r"(?:yes|no|sure|ok(?:ay)?|great|certainly|of course|absolutely|alright|perfect|hello|hi|well|oh|however|also"
-    r"|unfortunately|thanks|thank you|(?:i'?m |i am )?sorry|good news|currently|additionally"
-    r"|(?:based on|according to) [^,]{1,60})[,!.:]\s*",
+    r"|unfortunately|thanks|thank you|(?:i'?m |i am )?sorry|no (?:problem|worries)|you're welcome|good news|currently"
+    r"|additionally|(?:based on|according to) [^,]{1,60}|(?:thanks|thank you|(?:i'?m |i am )?sorry) (?:for"
+    r"|about) [^,]{1,40})[,!.:]\s*|please (?:note|be aware|keep in mind|remember)(?: that|:|,) ",
     re.I,
 )
 _TURN = re.compile(r"[,;] (?:but|however,?|although|though) ", re.I)

@@ -26,7 +26,7 @@ _PROSE_WORDS, _SAMPLE = 8, 1000
 _MOST_PLACES = 200  # A word that is in more passages of one text finds only the first of them.
 
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[\[\]{}:,]|[^\s\[\]{}:,]+""", re.DOTALL)
-_RUN = re.compile(r"\S.{0,%d}(?=\s|$)|\S{1,%d}" % (2 * _PASSAGE_CHARACTERS, 2 * _PASSAGE_CHARACTERS))  # noqa: UP031
+_RUN = re.compile(r"\S.{0,280}(?=\s|$)|\S{1,280}")  # about as much of a sentence as a window takes
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]{2,}")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _ENDING = re.compile(r"(?<=...)(?:ies|ied|ing|ed|es|ly|e|y|(?<!s)s)$")
@@ -262,7 +262,8 @@ class Evidence:
         self.sources = [indexed(source.text) for source in example.sources]
         self.turns = [indexed(turn.content) for turn in history]
         self.prompts = [indexed(text) for text in (example.system_prompt, *example.persona) if text]
-        self.everything = list(dict.fromkeys([*self.prompts, *self.turns, *self.sources]))
+        names = [indexed(source.name.replace("_", " ")) for source in example.sources if source.name]
+        self.everything = list(dict.fromkeys([*names, *self.prompts, *self.turns, *self.sources]))
         self.given = [index for index, each in zip(self.sources, example.sources, strict=True) if each.kind != "call"]
         users = [
             index
@@ -270,7 +271,7 @@ class Evidence:
             if (turn.role != "assistant" if turn.role else back % 2 == 0)
         ]
         calls = [index for index, each in zip(self.sources, example.sources, strict=True) if each.kind == "call"]
-        self.premises = list(dict.fromkeys([*self.prompts, *users[::-1], *calls, *self.given]))
+        self.premises = list(dict.fromkeys([*names, *self.prompts, *users[::-1], *calls, *self.given]))
 
     @cached_property
     def genre(self) -> Genre:

@@ -42,14 +42,15 @@ _DONE = (
     r"|modified|placed|made|sent|issued|created|added|removed|deleted|transferred|submitted|applied|approved|upgraded"
     r"|downgraded|exchanged|returned|purchased|bought|paid|charged|credited|reset|saved|set|moved|done|initiated"
     r"|activated|arranged|registered|secured|rented|ordered|finali[sz]ed|switched|renewed|extended|unlocked|started"
-    r"|accepted|posted|closed)"
+    r"|accepted|posted|closed|put|verified|playing|starting)"
 )
 _ADVERBS = r"(?:(?:now|just|all|already|also|\w+ly|gone ahead and|went ahead and) ){0,2}"
 _REPORTS_DONE = re.compile(
     rf"(?:\b(?:is|are|was|were|been|got|i|we|have|has)|'s|'re|'ve) {_ADVERBS}{_DONE}\b"
-    rf"|^(?:\w+ ){{0,2}}{_DONE}\b(?:[.!:,]|$| for)"
-    r"|\bsuccess(?:ful(?:ly)?)?\b|\bsucceeded|\b(?:went|gone) through|\bon (?:its|the|their) way|\bgood to go"
-    r"|\btaken care of|\b(?:was|been) able to (?!find|locate)|\bmanaged to|\byou(?: now)? have (?:an?"
+    rf"|^(?:\w+ ){{0,2}}{_DONE}\b(?:[.!:,]|$| for| to| now)"
+    r"|\bsuccess?(?:full?y?)?\b|\bsucceeded|\b(?:went|gone) through|\bon (?:it'?s|the|their) way|\ben route"
+    r"|\bgood to go|\btaken care of|\b(?:was|been) able to (?!find|locate)|\bmanaged to|\bi have (?:your|the"
+    r"|you) (?:\w+ )?(?:made|added|booked|reserved|scheduled|down)\b|\byou(?: now)? have (?:an?"
     r"|your) (?:\w+ )?(?:appointment|reservation|booking|table)",
     re.I,
 )

@@ -16,6 +16,7 @@ from dialogentail.io.json_files import read_json
 from dialogentail.models.checker.claims import Claim
 from dialogentail.models.checker.evidence import Evidence, Genre, words_of
 from dialogentail.models.checker.lookup import Lookup
+from dialogentail.models.checker.switches import mismatches
 
 if TYPE_CHECKING:
     from dialogentail.models.checker.checker import Verdict
@@ -90,7 +91,7 @@ def weighed(claim: Claim, lookup: Lookup, evidence: Evidence, maker: "WindowMake
         "share of far words": len(distinct - nearby) / (len(distinct) + 1),
         "share not covered": 1 - covered,
         "new names": math.log1p(len(new.intersection(words_of(" ".join(_CAPITALIZED.findall(claim.states)))))),
-        "missing values": math.log1p(lookup.missing),
+        "missing values": math.log1p(lookup.missing + len(mismatches(claim, evidence))),
         "values": math.log1p(len(claim.values)),
     }
     return Weighed(claim, evidence.genre, window, _by_genre(features, evidence.genre))

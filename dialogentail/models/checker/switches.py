@@ -1,0 +1,53 @@
+"""Holds a claim against the fields of JSON that are true, false or null.
+
+"The fare is refundable" has every word of ``"refundable": false``, so the words alone take it as borne out.
+"""
+
+import re
+from collections import defaultdict
+from functools import lru_cache
+from typing import NamedTuple
+
+from dialogentail.models.checker.claims import Claim
+from dialogentail.models.checker.evidence import Evidence, Index, words_of
+
+_STATES = {"true": True, "yes": True, "false": False, "no": False, "null": None, "none": None}
+_NEGATION = re.compile(
+    r"\b(?:no|not|never|without|cannot|neither|nor|non|lacks?|lacking|un(?!der|it|i)\w{4,})\b|n't|\b(?:do|does|is"
+    r"|are)nt\b",
+    re.I,
+)
+_CONDITION = re.compile(r"\b(?:if|unless|whether|want|would|could|only|required?|need)\b", re.I)
+_CLAUSE_END = re.compile(r";|\b(?:but|however|although|though|while|since|because)\b", re.I)
+_FILLER = frozenset(words_of("offers serves allowed enabled available flag good"))
+
+
+class Mismatch(NamedTuple):
+    source_quote: str
+    is_sure: bool  # A null says nothing either way, and a negation may be of something else.
+
+
+def mismatches(claim: Claim, evidence: Evidence) -> list[Mismatch]:
+    """A key counts as the latest source has it, and only if all its records agree: the claim may be of any."""
+    states: dict[frozenset[str], dict[bool | None, str]] = {}
+    for index in evidence.given:
+        states |= _switches(index)
+    found = []
+    for clause in _CLAUSE_END.split(claim.states) if states and not _CONDITION.search(claim.states) else ():
+        said, is_denied = set(words_of(clause)), bool(_NEGATION.search(clause))
+        for words, ((state, quote), *others) in ((words, each.items()) for words, each in states.items()):
+            if words <= said and not others and state != (not is_denied) and not (state is None and is_denied):
+                is_plain = not is_denied or not re.search(r",|\b(?:and|or|with)\b", clause)
+                found.append(Mismatch(quote, state is not None and is_plain))
+    return found
+
+
+@lru_cache(2**8)
+def _switches(index: Index) -> dict[frozenset[str], dict[bool | None, str]]:
+    """By the words of each key, the states that it has, each with a quote."""
+    states: dict[frozenset[str], dict[bool | None, str]] = defaultdict(dict)
+    for field in index.fields:
+        key, value = "".join(field.keys[-1:]).replace("_", " "), field.value.lower()
+        if value in _STATES and (words := frozenset(words_of(key)) - _FILLER) and not _NEGATION.search(key):
+            states[words][_STATES[value]] = index.text[field.start : field.end]
+    return states
