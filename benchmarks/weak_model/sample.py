@@ -2,9 +2,9 @@
 
     python benchmarks/weak_model/sample.py > unlabelled.jsonl
 
-`replies.jsonl` is one run of this (5 CPU minutes), model-labelled: `rating` is 1 for a sound reply, 0 for a broken one and
-null in doubt, and `faults` lists the reasons that fit. Conversations with an even number may set thresholds; the odd
-ones are held out.
+`replies.jsonl` is one run of this (5 CPU minutes), model-labelled: `rating` is 1 for a sound reply, 0 for a broken one
+and null in doubt, and `faults` lists the reasons that fit. Conversations with an even number may set thresholds; the
+odd ones are held out.
 """
 
 import json

@@ -26,9 +26,9 @@ _ELSEWHERE = (
 )
 _SHARED_WORDS = frozenset(_ELSEWHERE.split())
 _FOREIGN = (
-    "de la el que en y los las por para su sus con una un del se es le les et vous est des du une pour dans und der die "
-    "das den sie ist ich nicht mit zu ein eine für il di che e o per não uma com os em você het een van je dan yang się "
-    "nie och det og er ang ng sa hai ka ke bir ve"
+    "de la el que en y los las por para su sus con una un del se es le les et vous est des du une pour dans und der "
+    "die das den sie ist ich nicht mit zu ein eine für il di che e o per não uma com os em você het een van je dan "
+    "yang się nie och det og er ang ng sa hai ka ke bir ve"
 )
 NOT_ENGLISH = frozenset(_FOREIGN.split())
 """The commonest words of the other languages that have Latin letters."""

@@ -101,6 +101,9 @@ BROKEN = {
         (ASKED, "Delivery costs $NaN and takes three days."),
         (ASKED, "It will come in undefined days."),
         (ASKED, "Your tracking number is None."),
+        (ASKED, "It is on its way.\n\n- Carrier: Parcelway\n- Expected: undefined"),
+        (ASKED, "Hi , your desk will be delivered on ."),
+        (ASKED, "Hello __FIRST_NAME__, it comes on $DELIVERY_DATE."),
         ("I never got the confirmation email. Can you help?", "Sorry, {first_name}. I have sent it again."),
         (ASKED_IN_SPANISH, "Hola {nombre}, su escritorio llega el viernes por la mañana."),
         (ASKED_IN_GERMAN, "Ihr Schreibtisch wird am None an Ihre Adresse geliefert."),
@@ -227,6 +230,8 @@ SOUND = [
     ("How do I mute it?", "Open Sounds and set the ringtone to None."),
     ("What is 1 divided by 0?", "The result is undefined."),
     ("Is the contract valid?", "No, your contract is null and void."),
+    ("Is the light on ?", "Yes , I left it on ."),
+    ("How long is the lease?", "It runs for an undefined period."),
     ("Name a novel by Christie.", "Try And Then There Were None."),
     ("How big is the discount?", "It is 20%, so you pay 80% of it."),
     # Labels that are no turns

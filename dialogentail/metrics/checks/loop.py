@@ -1,21 +1,17 @@
 """The reply says one character or passage over and over, or each of its chunks twice, as a faulty stream does."""
 
 import re
+from itertools import pairwise
 
-from dialogentail.metrics.checks.reply import CODE_MARK, Cue, Reply
+from dialogentail.metrics.checks.cue import read_cues
+from dialogentail.metrics.checks.reply import CODE_MARK, Reply
 
 _PROBE, _STEP, _LONGEST_PERIOD = 12, 24, 1000
-_LONGEST_REFRAIN = 4000
-_DRAWS_LINES = frozenset("-=_*#~.·•|+:─━═—–█░▒▓■□ \t\n\u3000")
+_LONGEST_REFRAIN = 4000  # characters; past that, even a song is a loop
+_RULES_AND_NUMBERS = frozenset("0123456789,-=_*#~.·•|+:─━═—–█░▒▓■□ \t\n\u3000")
 _TWICE = re.compile(r"(.{1,40})\1 ?", re.DOTALL)
 _WORD_TWICE = re.compile(r" (\S{1,20}) \1(?!\w)")
-_REPETITION = Cue(
-    r"""
-    repeat (?:\d+|two|three|four|five|ten|twenty|hundred)_times twice copies chorus song lyric poem chant mantra rap\b ascii pattern draw tongue_twister repit repet
-    veces canci[óo]n répét fois\b chanson wiederhol (?:\d+.?|zwei|drei|fünf|zehn)mal\b lied повтор раз\b песн 重复 遍 歌 繰り返 반복
-    """
-)
-_LABELLING = Cue(r"classif categori label each_of which_of true_or_false yes_or_no")
+_CUES = read_cues("loop")
 
 
 def loop(reply: Reply) -> str | None:
@@ -24,7 +20,7 @@ def loop(reply: Reply) -> str | None:
         return None
     starts = (_doubled_whole(text), _doubled_chunks(reply.prose), _growing_copies(text), _periodic(reply))
     start = next((start for start in starts if start is not None), None)
-    if start is None or (reply.user_said(_REPETITION, 1) and len(text) - start < _LONGEST_REFRAIN):
+    if start is None or (reply.user_said(_CUES["asks_for_repetition"], 1) and len(text) - start < _LONGEST_REFRAIN):
         return None
     return text[start:].lstrip(".,;:!? ") or text[start:]
 
@@ -54,15 +50,11 @@ def _is_too_many(reply: Reply, start: int, end: int, period: int) -> bool:
     if copies < 3:
         return False
     # Rules, tables, big numbers and code repeat themselves, but come to an end.
-    if (
-        reply.prose[start] == CODE_MARK
-        or "|" in unit
-        or all(c in _DRAWS_LINES or c.isdigit() or c == "," for c in unit)
-    ):
+    if reply.prose[start] == CODE_MARK or "|" in unit or _RULES_AND_NUMBERS.issuperset(unit):
         is_all = length == len(reply.text) and length >= 30
         return is_all or (is_last and length >= 200 and copies >= 8)
     if sum(map(str.isalpha, unit)) >= (12 if unit.isascii() else 6):  # A list of labels may have a few in a row.
-        return copies >= 8 or (not reply.user_said(_LABELLING, 1) and (is_last or " " in unit.strip()))
+        return copies >= 8 or (not reply.user_said(_CUES["asks_for_labels"], 1) and (is_last or " " in unit.strip()))
     return copies >= 10 and length >= 30
 
 
@@ -94,12 +86,9 @@ def _doubled_chunks(prose: str) -> int | None:
 
 def _growing_copies(text: str) -> int | None:
     """A stream that sends all it has so far, read as if it sent what is new: ``YourYour orderYour order is``."""
-    if not (first := text.find(text[:2], 1, 40)) > 0 or not text.startswith(text[:first], first):
+    first = text.find(text[:2], 1, 40)
+    if first < 0 or not text.startswith(text[:first], first):
         return None
     copies = text.split(text[:first], 12)[1:-1]
-    grown = [
-        later
-        for earlier, later in zip(copies, copies[1:], strict=False)
-        if later.startswith(earlier) and later != earlier
-    ]
+    grown = [later for earlier, later in pairwise(copies) if later.startswith(earlier) and later != earlier]
     return 0 if len(grown) >= max(2, len(copies) - 2) else None

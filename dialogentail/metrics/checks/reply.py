@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 
 from dialogentail.dialogue import Example
+from dialogentail.metrics.checks.cue import Cue, lower, read_cues
 
 QUOTE_CHARACTERS = 240
 CODE_MARK = "\ufffc"
 """Stands for each character of code in `Reply.prose`, so that places are the same there as in the text."""
+
+PROGRAMMING = read_cues("reply")["programming"]
 
 _RECENT_TURNS = 40
 _REQUEST_CHARACTERS = 2000  # at each end of a long turn, which is where it says what it wants
@@ -19,24 +21,6 @@ _QUOTATION = re.compile(
 )
 _SINGLE_QUOTATION = re.compile(r"(?<!\w)['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,400}+['’]")
 _WORD = re.compile(r"\w+")
-
-
-class Cue:
-    """Alternative patterns that start a word, to look for in lower-cased text. White space between them is ignored.
-
-    Write ``_`` for a space within one. Answers are remembered, as a turn is in the history of all later replies.
-    """
-
-    def __init__(self, alternatives: str) -> None:
-        patterns = [pattern.replace("_", " ") for pattern in alternatives.split()]
-        # Chinese, Japanese and Korean put no space before a word.
-        unspaced = [pattern for pattern in patterns if re.match(r"[(?:\[]*[\u3040-\ud7af]", pattern)]
-        spaced = "|".join(pattern for pattern in patterns if pattern not in unspaced)
-        self.pattern = re.compile("|".join([rf"(?<![a-zà-ÿа-я])(?:{spaced})", *unspaced]))
-        self.is_in = lru_cache(maxsize=1024)(self._is_in)
-
-    def _is_in(self, text: str) -> bool:
-        return self.pattern.search(lower(text)) is not None
 
 
 class Reply:
@@ -76,11 +60,6 @@ def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-def lower(text: str) -> str:
-    """Lower case and plain apostrophes, with every character in its place."""
-    return text.lower() if text.isascii() else text.replace("İ", "i").replace("’", "'").lower()
-
-
 def sentences(text: str, start: int = 0, end: int | None = None) -> Iterator[re.Match[str]]:
     """Each sentence or line."""
     return _SENTENCE.finditer(text, start, len(text) if end is None else end)
@@ -97,15 +76,3 @@ def _ends(turn: str) -> str:
     if len(turn) <= 2 * _REQUEST_CHARACTERS:
         return turn
     return f"{turn[:_REQUEST_CHARACTERS]}\n{turn[-_REQUEST_CHARACTERS:]}"
-
-
-PROGRAMMING = Cue(
-    r"""
-    ``` python java(?:script)?\b typescript c\+\+ c\# golang in_(?:rust|ruby|swift|react|go|c)\b php kotlin sql bash powershell html css\b regex
-    latex jinja react.?js node\.?js dataframe in_excel\b yaml xml\b api\b sdk\b programm(?:ing|er|ier|at) source_code coding
-    (?:this|the_following|my|some|write|sample|example)_(?:code|script|function|program)\b compiler debug (?:a|the|this)_variables?\b(?!_rate) syntax
-    (?:a|the)_(?:function|string|array|pointer|database)\b f-string printf código_(?:fuente|en) función
-    (?:une|cette)_fonction\b (?:eine|diese)_funktion\b функци[юя] скрипт программир 代码 函数 编程 脚本 程序 コード 関数 プログラ 코드 함수
-    """
-)
-"""The talk is of programs, whose words and signs may then stand in prose."""

@@ -4,58 +4,16 @@ Sound all the same: a language that the user or the system prompt names, and nam
 """
 
 import re
+from itertools import islice
 
-from dialogentail.metrics.checks.reply import CODE_MARK, Cue, Reply, sentences, without_quotations, word_set
+from dialogentail.metrics.checks.cue import read_cues
+from dialogentail.metrics.checks.reply import CODE_MARK, Reply, sentences, without_quotations, word_set
 from dialogentail.models.language import NOT_ENGLISH, in_other_script, is_plainly_english, language_chances, language_of
 
-_NAMES = {
-    "en": "english ingl[eéê]s anglais englisch engels angielsk английск англійськ ingilizce 英语 英文 英語 영어",
-    "es": "spanish espa[ñn]h?ol castellano espagnol spanisch spagnolo испанск 西班牙 スペイン語",
-    "fr": "french fran[cç][aeéê]i?s französisch французск 法语 法文 フランス語",
-    "de": "german deutsch alem[aáã] allemand tedesco немецк 德语 德文 ドイツ語",
-    "pt": "portug португальск 葡萄牙",
-    "it": "italian italien итальянск 意大利 イタリア語",
-    "nl": "dutch flemish nederlands niederländisch",
-    "ru": "russian rus+[oe]\\b russisch русск по-русски 俄语 ロシア語",
-    "uk": "ukrain україн украинск",
-    "pl": "polish polsk polnisch",
-    "tr": "turkish türk",
-    "zh": "chinese mandarin cantonese chino\\b chinois chinesisch китайск 中文 汉语 漢語 普通话 中国語",
-    "ja": "japanese japon[aeéê] japanisch kanji японск 日语 日文 日本語",
-    "ko": "korean coreano coréen корейск 韩语 韓国語 한국어",
-    "ar": "arabic [áa]rabe arabisch арабск العربية بالعربية",
-    "hi": "hindi hinglish sanskrit हिंदी हिन्दी",
-    "": "latin\\b greek hebrew persian farsi urdu bengali tamil thai\\b vietnamese indonesia malay tagalog filipino swahili "
-    "swedish svenska norwegian norsk danish dansk finnish suom czech slovak hungarian magyar romanian bulgarian serbian "
-    "croatian catal[aà] basque euskera welsh irish gaelic esperanto afrikaans",
-}
-_NAMED = {code: Cue(names) for code, names in _NAMES.items()}
-_TRANSLATION = Cue(
-    r"""
-    translat tradu[cçzit] übersetz vertaal vertal tłumacz перев[ео]д переклад çevir ترجم अनुवाद 翻译 翻譯 翻訳 訳して 번역
-    how_(?:do|would|to)_(?:you_|i_)?(?:say|write|spell|pronounce) lorem
-    """
-)
-_OF_WORDS = Cue(
-    r"""
-    languages?\b lyrics motto proverb anthem etymolog alphabet unicode emoticon kaomoji characters?\b symbol pronounc
-    quot(?:e|ation) idioma lengua langue sprache язык 语言 言語 언어
-    """
-)
-_RELATIVES = [
-    frozenset(group.split())
-    for group in (
-        "es ca",
-        "es pt",
-        "da no sv",
-        "hr sr sl",
-        "cs sk",
-        "nl af",
-        "ru uk be bg mk sr kk",
-        "hi mr ne",
-        "ar fa ur",
-    )
-]
+_CUES = read_cues("wrong_language")
+_NAMED = _CUES["names"].by_language()
+_FAMILIES = "es ca, es pt, da no sv, hr sr sl, cs sk, nl af, ru uk be bg mk sr kk, hi mr ne, ar fa ur"
+_RELATIVES = [word_set(family) for family in _FAMILIES.split(",")]  # which the identifier confuses
 _SCRIPTS = {
     "zh": "\u3040-\u30ff\u3400-\u9fff",
     "ko": "\uac00-\ud7af",
@@ -70,11 +28,8 @@ _ANY_SCRIPT = re.compile(f"[{''.join(_SCRIPTS.values())}]")
 _ASIDE = re.compile(
     r"[(（\[][^()（）\[\]\n]{1,200}[)）\]]|(?<!\*)\*[^*\n]{1,300}\*(?!\*)|^>.*|https?://\S+", re.MULTILINE
 )
-_NAMING = re.compile(
-    r"(?:\b(?:called|named|known as|written(?: as)?|word|name|term|sign|says?|means|or|is|for)|[:=/–—-]) ?\**\Z"
-)
+_AFTER_A_NAME = re.compile(r"(?:\w [A-Z]\w+,? |[:=/–—-] ?\**)\Z")
 _ONLY_ENGLISH = word_set("the and you your that this with have can is are it to of for be will please")
-_ASKS_IN_ENGLISH = Cue(r"^(?:what|how|who|where|when|why|which|can_you|please|tell_me|explain|i_want|i'd|i'm)\b")
 _FEWEST_WORDS = 6  # in a sentence that lapses, as the identifier errs on shorter ones
 
 
@@ -82,7 +37,7 @@ def wrong_language(reply: Reply) -> str | None:
     if not reply.user_turns:
         return None
     found = _whole(reply) or _other_script(reply) or _other_sentence(reply)
-    if found is None or reply.was_asked(_TRANSLATION) or reply.user_said(_OF_WORDS, 2):
+    if found is None or reply.was_asked(_CUES["asks_for_a_translation"]) or reply.user_said(_CUES["of_words"], 2):
         return None
     start, end = found
     language, users = language_of(reply.text[start:end]), _users_language(reply)
@@ -109,7 +64,7 @@ def _is_foreign(text: str, reply: Reply) -> bool:
         return False
     if any({language, users} <= group for group in _RELATIVES):
         return chances[language] > 0.99 and max(turn.get(users, 0) for turn in turns) > 0.99
-    if language == "en" and reply.user_said(_ASKS_IN_ENGLISH, 2):
+    if language == "en" and reply.user_said(_CUES["asks_in_english"], 2):
         return False
     # A user who pastes a text in one language may ask about it in another.
     return not any(language_of(part[0]) == language for part in _first_and_last(reply.user_turns[0]))
@@ -135,13 +90,13 @@ def _other_script(reply: Reply) -> tuple[int, int] | None:
     for script in _RUNS:
         if not script.search(reply.prose) or any(map(script.search, (*reply.user_turns, reply.system_prompt))):
             continue
-        if _users_language(reply) is None or any(name.is_in(reply.text) for name in _NAMED.values()):
+        if _users_language(reply) is None or _CUES["names"].is_in(reply.text):
             return None
         prose = _own_words(reply)
-        for run in script.finditer(prose):
+        for run in islice(script.finditer(prose), 50):
             before, after = prose[max(0, run.start() - 30) : run.start()], reply.prose[run.end() : run.end() + 5]
             is_glossed = after.lstrip("* ").startswith((*"(（-–—:=",))
-            is_a_name = len(run[0]) < 12 and (_NAMING.search(before) or re.search(r"\w [A-Z]\w+,? \Z", before))
+            is_a_name = len(run[0]) < 12 and (_CUES["before_a_name"].is_in(before) or _AFTER_A_NAME.search(before))
             if not (is_glossed or is_a_name or run[0].istitle() or _is_from_a_source(run[0], reply)):
                 return run.span()
     return None
@@ -162,7 +117,7 @@ def _other_sentence(reply: Reply) -> tuple[int, int] | None:
         is_likely = not NOT_ENGLISH.isdisjoint(words) if users == "en" else not _ONLY_ENGLISH.isdisjoint(words)
         is_introduced = prose[max(0, sentence.start() - 4) : sentence.start()].rstrip().endswith(":")
         if is_likely and not is_introduced and is_plainly_english(text) != (users == "en") and _is_foreign(text, reply):
-            is_meant = _is_from_a_source(text, reply) or any(name.is_in(reply.text) for name in _NAMED.values())
+            is_meant = _is_from_a_source(text, reply) or _CUES["names"].is_in(reply.text)
             return None if is_meant else sentence.span()
     return None
 
