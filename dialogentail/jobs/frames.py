@@ -1,12 +1,12 @@
 """Scores set beside the rows in memory that they came from."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from dialogentail.datasets.sources import stream_source
-from dialogentail.logs.in_memory import InMemory, Input
+from dialogentail.datasets.sources import Log, stream_source
+from dialogentail.jobs.settings import without_notices
+from dialogentail.logs.in_memory import InMemory
 from dialogentail.logs.reading import ReadOptions
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _PLACE = "dialogentail_place"
 
 
-def in_input_order(scores: "pd.DataFrame", given: object, source: Input | None, reading: ReadOptions) -> "pd.DataFrame":
+def in_input_order(scores: "pd.DataFrame", given: object, source: Log | None, reading: ReadOptions) -> "pd.DataFrame":
     """Where each row gave one reply, `scores` in the rows' order, and with the index of a DataFrame that was `given`.
 
     The reader sorts a session's rows by their time, and a caller who zips or assigns the scores must not be misled.
@@ -35,10 +35,5 @@ def _places(source: InMemory, reading: ReadOptions) -> list[object]:
     """The row of each reply, found by reading the rows again with their places as a field, which replies carry."""
     records = enumerate(source.records(reading.columns))
     marked = [{**row, _PLACE: place} if isinstance(row, Mapping) else row for place, row in records]
-    logger = logging.getLogger("dialogentail")
-    level = logger.level
-    logger.setLevel(logging.ERROR)  # the first reading gave the notices
-    try:
+    with without_notices():  # the first reading gave them
         return [example.extra.get(_PLACE) for example in stream_source(replace(source, rows=marked), reading)]
-    finally:
-        logger.setLevel(level)

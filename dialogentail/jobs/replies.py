@@ -4,7 +4,6 @@ import logging
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from typing import Any, Unpack
 
 from dialogentail.dialogue import Example, Source
@@ -59,6 +58,8 @@ def score(
     """
     fields = {"references": references, "persona": persona, "sources": sources, "system_prompt": system_prompt}
     example = _read(history, response, fields)
+    if sources is not None and len(sources) and not example.sources:
+        logger.warning("Links, ids and titles alone are no sources. Give the documents' text.")
     scorer = _scorer(metrics, keywords, has_sources=bool(example.sources))
     ((_, row),) = scorer.score([example])
     scores = Scores(row)
@@ -75,8 +76,6 @@ def _scorer(metrics: Metrics, keywords: Mapping[str, Any], *, has_sources: bool 
 
 def _read(history: History, response: object, fields: Mapping[str, Any]) -> Example:
     record = {name: value for name, value in fields.items() if value is not None}
-    if isinstance(sources := record.get("sources"), list | tuple):
-        record["sources"] = [asdict(each) if isinstance(each, Source) else each for each in sources]
     return example_from_record(record | {"history": history, "response": response})
 
 

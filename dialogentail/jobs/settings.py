@@ -1,9 +1,14 @@
 """From a call's arguments to what a job is told: its sources, and its keywords checked and filled with defaults."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import astuple, dataclass, field, fields
+from pathlib import Path
 from typing import Any, Self
 
+from dialogentail.datasets.sources import Log, log_files
 from dialogentail.errors import InputError
 from dialogentail.io.files import StrPath
 from dialogentail.jobs.keywords import Rows
@@ -55,18 +60,48 @@ class JobSettings:
             chunk_size=self.chunk_size,
         )
 
-    def guard(self, *outputs: StrPath | None, scores: StrPath | None = None, inputs: Iterable[Input | None]) -> None:
-        """`guard_outputs`, with the files that the options name among the inputs."""
-        named = [value for value in astuple(self.options) if isinstance(value, str)]
-        files = [source for source in inputs if not isinstance(source, InMemory)]
-        guard_outputs(*outputs, scores=scores, inputs=[*files, *named])
+    def guard(self, *outputs: StrPath | None, scores: StrPath | None = None, inputs: Iterable[Log | None]) -> None:
+        """`guard_outputs`, with the files of each folder or glob, and those that the options name, among the inputs."""
+        files: list[StrPath] = [value for value in astuple(self.options) if isinstance(value, str)]
+        for log in inputs:
+            if log is None or isinstance(log, InMemory):
+                continue
+            paths = [log] if isinstance(log, str | os.PathLike) else log
+            with without_notices():  # the reader gives them
+                found = log_files(log)
+            files += found or paths
+            if found and scores and any(_real(path) in _real(scores).parents for path in paths):
+                cause = "is in a folder of logs, where the next run would read it as one more"
+                raise InputError(cause, remedy="Write it outside that folder", path=scores)
+        guard_outputs(*outputs, scores=scores, inputs=files)
 
 
-def as_log(given: Sequence[Rows]) -> Input:
-    """The one log that a call's arguments mean."""
+def _real(path: StrPath) -> Path:
+    return Path(os.path.realpath(Path(path).expanduser()))
+
+
+@contextmanager
+def without_notices() -> Iterator[None]:
+    logger = logging.getLogger("dialogentail")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+def as_log(given: Sequence[Rows]) -> Log:
+    """The one log that ``f(rows)``, ``f(path, path)`` or ``f([path, path])`` means."""
+    log = as_source(given[0]) if len(given) == 1 else InMemory("", given)
+    if not isinstance(log, InMemory):
+        return log
+    paths = [os.fspath(each) for each in log.rows if isinstance(each, str | os.PathLike)]
+    if paths and len(paths) == len(log.rows):
+        return paths
     if len(given) > 1:
-        raise InputError("several logs were given", remedy="Give one")
-    return as_source(given[0])
+        raise InputError("only files can be read together as one log", remedy="Join the rows into one list")
+    return log
 
 
 def named_sources(given: Sequence[Any], noun: str) -> tuple[list[Input], list[str]]:

@@ -133,3 +133,58 @@ def test_import_help_and_a_cached_run_load_neither_torch_nor_pandas(cli, replies
     cli("score", *words)
     printed = subprocess.run([sys.executable, "-c", LIGHT_START, *words], capture_output=True, text=True, check=True)
     assert printed.stdout.splitlines() == ["[]", "0 []"]
+
+
+def test_several_paths_a_folder_and_a_glob_are_one_log(cli, jsonl, tmp_path):
+    (folder := tmp_path / "logs").mkdir()
+    paths = [jsonl([{"history": ["hi"], "response": "a " * day}], f"logs/day{day}.jsonl") for day in (1, 2)]
+    for given in (paths, [paths], [folder], [f"{folder}/*.jsonl"]):
+        table = dialogentail.score_batch(*given, metrics="length")
+        assert table[["length", "file"]].to_numpy().tolist() == [[1, str(paths[0])], [2, str(paths[1])]]
+    assert len(cli("score", *paths, "--metrics", "length", "--output", "-").out.splitlines()) == 2
+    with pytest.raises(InputError, match="only files can be read together"):
+        dialogentail.score_batch(paths[0], [("a", "b")], metrics="length")
+
+
+def test_no_output_replaces_or_joins_the_logs_of_a_folder(cli, jsonl, tmp_path):
+    (folder := tmp_path / "logs").mkdir()
+    log = jsonl([{"history": ["hi"], "response": "a"}], "logs/day.jsonl")
+    before = log.read_text()
+    assert "would replace an input" in cli("score", f"{folder}/*", "--metrics", "length", "--output", log).err
+    assert "would replace an input" in cli("score", folder, "--metrics", "length", "--report", log).err
+    assert "is in a folder of logs" in cli("score", folder, "--metrics", "length", "--output", folder / "a.csv").err
+    assert ([*folder.iterdir()], log.read_text()) == ([log], before)
+
+
+def test_a_function_gets_the_sources_and_system_prompt_that_it_names():
+    seen = []
+
+    def cites(history, response, *, sources, system_prompt):
+        seen.append(([(source.kind, source.text) for source in sources], system_prompt))
+        return 1
+
+    def prompted(history, response, system_prompt=None, **others):
+        return len(system_prompt or "") + len(others)
+
+    facts = {"sources": ["We open at nine."], "system_prompt": "Be brief."}
+    assert dialogentail.score("When?", "At nine.", metrics=[cites, prompted], **facts) == {"cites": 1, "prompted": 9}
+    assert_coherent("When?", "At nine.", metric=cites, **facts)
+    dialogentail.score_batch([{"history": ["When?"], "response": "At nine.", **facts}], metrics=cites)
+    dialogentail.reward(cites)(["When?"], ["At nine."], **{name: [value] for name, value in facts.items()})
+    dialogentail.reward(cites, **facts)(["When?"], ["At nine."])
+    assert seen == [([("document", "We open at nine.")], "Be brief.")] * 5
+
+    completion = [{"role": "tool", "content": "declined"}, {"role": "assistant", "content": "Done."}]
+    dialogentail.reward(cites)(["Refund it."], [completion])
+    dialogentail.score("When?", "At nine.", metrics=cites)
+    assert seen[5:] == [([("result", "declined")], None), ([], None)]
+
+
+@pytest.mark.hub
+def test_sources_bring_grounding_with_them():
+    question, sources = "How much is the blue kettle?", ["The blue kettle costs $24.99 and is in stock."]
+    assert "grounding" not in dialogentail.score(question, "It costs $24.99.")
+    assert_coherent(question, "The blue kettle costs $24.99.", sources=sources)
+    assert dialogentail.score(question, "The blue kettle costs $71.50.", sources=sources).grounding < 0.5
+    with pytest.raises(AssertionError, match=r"(?s)grounding .* is under 0\.5.*'wrong_value'"):
+        assert_coherent(question, "The blue kettle costs $71.50.", sources=sources)

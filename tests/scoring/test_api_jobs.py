@@ -1,9 +1,12 @@
 """Python does what the commands do."""
 
+import dataclasses
 import json
 import pickle
+import sys
 from collections import namedtuple
 from functools import partial
+from typing import get_args
 
 import pandas as pd
 import pyarrow as pa
@@ -15,7 +18,9 @@ from dialogentail.cli import score as score_command
 from dialogentail.cli.flags import given_keywords
 from dialogentail.cli.parser import Parser
 from dialogentail.jobs.gate_keywords import ScoreKeywords
-from dialogentail.jobs.kinds import checked
+from dialogentail.jobs.kinds import checked, declared
+from dialogentail.logs.reading import ReadOptions
+from dialogentail.metrics.base import MetricOptions
 
 QUICK = {"resamples": 20}
 
@@ -197,6 +202,15 @@ def test_evaluate_gives_the_commands_json_and_writes_only_when_asked(printed, js
     assert result.plot().axes[0].get_ylabel() == "Length"
     evaluate(RATED, metrics=words, plots="box", plots_dir=tmp_path / "out", plot_format="png", **QUICK)
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"results.json", "scores.csv", "rows_words_box.png"}
+
+
+@pytest.mark.parametrize("name", ["score_batch", "compare", "benchmark", "evaluate"])
+def test_every_keyword_is_typed_and_has_a_setting_and_every_option_a_keyword(name):
+    function = getattr(dialogentail, name)
+    (keywords,) = get_args(function.__annotations__["keywords"])
+    settings = getattr(sys.modules[function.__module__], keywords.__name__.replace("Keywords", "Settings"))
+    options = {field.name for group in (MetricOptions, ReadOptions) for field in dataclasses.fields(group)}
+    assert options <= declared(keywords).keys() <= options | {field.name for field in dataclasses.fields(settings)}
 
 
 def test_keywords_take_pythons_values_and_mean_what_their_flags_do(tmp_path):
