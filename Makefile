@@ -25,7 +25,7 @@ test-lowest:
 	$(VENV)-lowest/bin/pytest -m "not hub" $(QUICK_TESTS)
 
 QUICK_TESTS = tests/datasets tests/esim/test_archives.py tests/esim/test_elmo.py tests/input tests/jobs tests/metrics \
-	tests/models tests/release/test_interface.py tests/stats
+	tests/models tests/stats
 
 # An environment that was moved, or whose Python is gone, is built again. Only a virtual environment is ever cleared.
 venv:

@@ -89,7 +89,11 @@ class GateSettings(JobSettings):
                 raise InputError(f"--{flag} needs a gate", remedy=remedy)
 
     def require_a_judge(self, judges: Sequence[MetricSpec]) -> None:
-        flags = {"max_breakdowns": self.max_breakdowns, "ignore_reasons": self.ignore_reasons or None}
+        flags = {
+            "max_breakdowns": self.max_breakdowns,
+            "max_refusals": self.max_refusals,
+            "ignore_reasons": self.ignore_reasons or None,
+        }
         if not judges and (flag := next((flag for flag, value in flags.items() if value is not None), None)):
             remedy = "Add coherence to --metrics. Scores that were stored without reasons must be scored again"
             raise InputError(f"--{flag} needs a judge that gives reasons, and this run has none", remedy=remedy)
@@ -109,10 +113,9 @@ class GateSettings(JobSettings):
             yield _share_gate("refusals", did, counts.refused, counts.judged, "judged turn", limit, system)
         elif self.max_refusals is not None:
             raise InputError("--max_refusals needs a judge that marks refusals", remedy="Add coherence to --metrics")
-        if counts.answers.canned or self.max_canned is not None:
-            limit = MAX_CANNED if self.max_canned is None else self.max_canned
-            did = f"{subject(system)} gave one canned answer in"
-            yield _share_gate("canned", did, counts.answers.canned, counts.replies, "turn", limit, system)
+        limit = MAX_CANNED if self.max_canned is None else self.max_canned
+        did = f"{subject(system)} gave one canned answer in"
+        yield _share_gate("canned", did, counts.answers.canned, counts.replies, "turn", limit, system)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

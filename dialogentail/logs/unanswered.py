@@ -54,13 +54,11 @@ def with_unanswered(examples: Iterable[Example], unanswered: list[Unanswered]) -
             if end := open_ends.pop((example.system, example.conversation_id), None):
                 marks = {
                     UNANSWERED_TURN: end.turn,
-                    UNANSWERED_WORDS: getattr(end, "words", ""),
-                    ENDS_IN_CALL: int(getattr(end, "in_call", False)),
+                    UNANSWERED_WORDS: end.words,
+                    ENDS_IN_CALL: int(end.in_call),
                 }
             for column, in_call in ((NEVER_REPLIED, False), (ONLY_CALLED, True)):
-                if systems := [
-                    end.system for end in unanswered if end.never_replied and getattr(end, "in_call", False) == in_call
-                ]:
+                if systems := [end.system for end in unanswered if end.never_replied and end.in_call == in_call]:
                     marks[column] = to_json(Counter("" if s == example.system else s or "" for s in systems))
             unanswered.clear()
             if marks:

@@ -238,7 +238,7 @@ def choose_metrics(
     if options.entailment_model and options.esim_model and "entailment_esim" not in names:
         names.insert(names.index("entailment") + 1, "entailment_esim")  # entailment holds only one of the two
     names = names or list(default)
-    if False and beside_coherence and "coherence" in names and BESIDE_COHERENCE not in names:
+    if beside_coherence and "coherence" in names and BESIDE_COHERENCE not in names:
         names.append(BESIDE_COHERENCE)
     return [specs.get(name) or find(name) for name in names]
 

@@ -39,6 +39,8 @@ class Entailment:
         else:
             self._source = _JudgesHead(options)
         self.settings = self._source.settings
+        if not isinstance(self._source, _JudgesHead):
+            self.terms = None
 
     def score(self, examples: Sequence[Example]) -> list[Row]:
         rows: list[Row] = [dict.fromkeys(self.columns) for _ in examples]

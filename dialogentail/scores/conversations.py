@@ -105,7 +105,9 @@ class Verdicts:
 def has_what_it_needs(example: Example, spec: MetricSpec) -> bool:
     if spec.needs == "history":  # a stored history may be shortened to nothing
         return bool(example.history or turn_number(example.extra.get("turn")))
-    return bool(getattr(example, spec.needs))
+    if spec.needs == "sources":
+        return any(source.kind != "call" and source.text.strip() for source in example.sources)
+    return bool(example.references)
 
 
 def in_conversations(replies: Iterable[ScoredReply]) -> Iterator[ScoredConversation]:

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
+from functools import cache
 from statistics import fmean
 from typing import Any, Generic, TypeVar
 
 from dialogentail.dialogue import Example, Generation, Prefix, Source, Turn
 from dialogentail.errors import InputError
-from dialogentail.io.score_cells import FORMAT_COLUMN, SHORTENED, Record, is_signature
+from dialogentail.io.score_cells import FORMAT_COLUMN, SHORTENED, Record, is_reserved, is_signature
+from dialogentail.logs.credentials import without_credentials
 from dialogentail.logs.values import Notation, as_id, as_ratings, as_text, as_texts
 from dialogentail.metrics import MetricSpec
 from dialogentail.scores.conversations import ScoredConversation, ScoredReply, Verdicts
@@ -76,8 +78,13 @@ def to_replies(rows: Iterable[Record], verdicts: Verdicts) -> Iterator[ScoredRep
     metrics = [spec.name for spec in verdicts.specs]
     prefixes, notation = tuple(f"{metric}_" for metric in metrics), Notation()
     history, sources = _Growing(_turn), _Growing(lambda cell: Source(**cell))
+
+    @cache
+    def is_detail(column: str) -> bool:
+        return column.startswith(prefixes) and not is_reserved(column)
+
     for row in rows:
-        scores = {name: cell for name, cell in row.items() if name in metrics or str(name).startswith(prefixes)}
+        scores = {name: cell for name, cell in row.items() if name in metrics or is_detail(str(name))}
         scores |= {metric: as_score(row.get(metric), metric, notation) for metric in metrics}
         extra = {name: cell for name, cell in row.items() if name not in scores}
         turns = extra.pop("history", None)
@@ -101,7 +108,7 @@ def to_replies(rows: Iterable[Record], verdicts: Verdicts) -> Iterator[ScoredRep
             id=as_id(extra.pop("id", None)),
             system=extra.pop("system", None),
             conversation_id=str(extra.pop("conversation_id", None) or row.get("id") or ""),
-            extra=extra,
+            extra=without_credentials(extra),  # files of format 1 kept them
             **known,
         )
         yield verdicts(example, scores, has_text="response" in row)

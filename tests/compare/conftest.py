@@ -10,7 +10,7 @@ from dialogentail.scores.files import write_records
 class BananaJudge:
     """A sentence about bananas is off topic, and the more of them the worse."""
 
-    columns = ("judge", "judge_reason", "judge_quote")
+    columns = ("judge", "judge_reason", "judge_quote", "judge_refused")
 
     def __init__(self, options):
         self.settings = {}
@@ -20,8 +20,8 @@ class BananaJudge:
 
     def _judge(self, reply):
         if found := re.search(r"Bananas[^.!]*[.!]", reply):
-            return 0.2 / reply.lower().count("banana"), "off_topic", found[0]
-        return 0.9 if reply.strip() and reply != "Unreadable." else None, None, None
+            return 0.2 / reply.lower().count("banana"), "off_topic", found[0], 0
+        return 0.9 if reply.strip() and reply != "Unreadable." else None, None, None, int("cannot help" in reply)
 
 
 @pytest.fixture

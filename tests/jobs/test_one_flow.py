@@ -82,7 +82,7 @@ def test_it_reaches_python_too():
     assert list(dialogentail.score_batch("mine.csv", metrics="vowels")["vowels"][:3]) == [1, 2, 3]
 
 
-@pytest.mark.parametrize(("metric", "outcome", "status"), [("vowels", "worse", 1), ("length", "higher", 0)])
+@pytest.mark.parametrize(("metric", "outcome", "status"), [("vowels", "worse", 1), ("length", "higher", 2)])
 def test_direction_comes_from_the_spec(cli, run, metric, outcome, status):
     result = run("compare", "mine.csv", "--metrics", metric).json
     assert result["pairs"][0]["outcome"] == outcome
@@ -142,7 +142,7 @@ def test_a_name_that_says_no_format_is_refused_before_scoring(cli, monkeypatch):
 
 def test_a_new_version_keeps_the_cache_and_the_baselines(run, monkeypatch, tmp_path):
     run("score", "mine.csv", "--metrics", "vowels", "--output", "old.jsonl")
-    monkeypatch.setattr("dialogentail.io.score_cells.__version__", "9.9")
+    monkeypatch.setattr("dialogentail.scores.signatures.__version__", "9.9")
     monkeypatch.delattr(Vowels, "score")
     again = run("score", "mine.csv", "--metrics", "vowels", "--output", "new.jsonl")
     assert again.json["signatures"] == {"vowels": "vowels|dialogentail:9.9"}
@@ -151,21 +151,23 @@ def test_a_new_version_keeps_the_cache_and_the_baselines(run, monkeypatch, tmp_p
     assert len(dialogentail.read_scores("both.jsonl")) == 36
 
 
-def test_new_logs_are_scored_with_the_revision_of_the_stored_baseline(cli, run, monkeypatch):
+def test_a_baseline_of_an_earlier_revision_is_scored_again(cli, run, monkeypatch):
     first = METRICS["vowels"]
     old = run("score", "mine.csv", "--metrics", "vowels", "--output", "old.csv").json
-    monkeypatch.setitem(METRICS, "vowels", replace(first, builders=(Vowels, VowelsAndY)))
+    run("score", "mine.csv", "--metrics", "vowels", "--output", "short.csv", "--history_turns", 0)
+    monkeypatch.setitem(METRICS, "vowels", replace(first, builder=VowelsAndY, revision=2))
     new = run("score", "mine.csv", "--metrics", "vowels", "--output", "new.csv").json
     assert new["metrics"]["vowels"]["mean"] == 2 * old["metrics"]["vowels"]["mean"]
     assert new["signatures"]["vowels"].startswith("vowels|revision:2|")
 
-    for stored, summary in [("old.csv", old), ("new.csv", new)]:
-        result = run("compare", stored, "mine.csv", "--no_cache").json
-        means = [system["mean"] for system in result["systems"]]
-        assert (means[:2], result["signatures"]) == (means[2:], summary["signatures"])
-    assert "signatures of vowels differ" in cli("compare", "old.csv", "new.csv").err
+    for pair in [("old.csv", "mine.csv"), ("old.csv", "new.csv"), ("new.csv", "mine.csv")]:
+        outcome = run("compare", *pair, "--no_cache")
+        means = [system["mean"] for system in outcome.json["systems"]]
+        assert (means[:2], outcome.json["signatures"]) == (means[2:], new["signatures"])
+        assert ("its stored text is scored again" in outcome.err) == ("old.csv" in pair)
+    assert "its history was shortened" in cli("compare", "short.csv", "mine.csv").err
     monkeypatch.setitem(METRICS, "vowels", first)
-    assert "Upgrade dialogentail" in cli("compare", "new.csv", "mine.csv").err
+    assert "upgrade dialogentail" in cli("compare", "new.csv", "mine.csv").err
 
 
 @pytest.mark.parametrize(

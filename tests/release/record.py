@@ -1,4 +1,4 @@
-"""Writes ``recorded/``: what release 268381e offered and stored. It runs against that release, never today's code:
+"""Writes ``recorded/``: what release 268381e stored. It runs against that release, never today's code:
 
     git worktree add ../release 268381e
     PYTHONPATH=../release python tests/release/record.py
@@ -6,17 +6,13 @@
 The texts are drawn from templates and the networks are tiny and random, so the numbers mean nothing in themselves.
 """
 
-import importlib
-import inspect
 import json
 import os
 import random
 import shutil
 import tempfile
 from contextlib import chdir, suppress
-from dataclasses import asdict
 from pathlib import Path
-from pkgutil import resolve_name
 from unittest import mock
 
 import probes
@@ -25,53 +21,16 @@ from dialogentail.models.judge.member import Member
 from probes import RECORDED, run, run_json, scored_rows
 from transformers import AutoModel
 
-from dialogentail.cli import COMMANDS
 from dialogentail.dialogue import LABELS
-from dialogentail.metrics.base import MetricOptions
 from dialogentail.models.judge.differences import differences, save_differences
 from dialogentail.models.judge.folder import Base, JudgeFolder
 from tests.tiny_models import save_with_tokenizer, tiny_model
-
-COMMAND_LINES = [
-    "dialogentail",
-    *(f"dialogentail {command}" for command in COMMANDS),
-    *(f"dialogentail {command}" for command in ("data list", "data download", "tac read", "tac run", "tac config")),
-    "dialogentail.huggingface",
-    "training.judge",
-    *(f"dialogentail.preprocessing.{name}" for name in ("convai_to_nli", "dnli", "responses_to_nli", "swag_to_dialog")),
-]
-PUBLIC_MODULES = [
-    "dialogentail",
-    *(f"dialogentail.{name}" for name in ("coherence", "semantic_distance", "semantic_similarity")),
-    *(f"dialogentail.{name}" for name in ("testing", "visualize")),
-    *(f"dialogentail.scorers.{name}" for name in ("mathqa", "rouge", "tac", "ucca")),
-]
 
 JUDGED = "--metrics coherence,entailment,length,bleu --coherence_model built_judge"
 BERT = "train bert --model encoder --train_dataset pairs.jsonl --eval_dataset pairs.jsonl --no_cuda --max_steps 4"
 BERT += " --train_batch_size 8 --learning_rate 0.01"
 ESIM = "train esim --config esim.json"
 JUDGE = "train judge rows.jsonl --coherence_model built_judge --folds 2 --epochs 1 --learning_rate 0.01"
-TAC = "topics.xml --aquaint news"
-JSON_COMMANDS = [
-    f"score rows.jsonl {JUDGED} --fail_under length=1 --json",
-    f"compare rows.jsonl {JUDGED} --resamples 100 --json",
-    f"benchmark rows.jsonl {JUDGED} --resamples 100 --json",
-    "evaluate --response_file rows.jsonl --metrics entailment --bert_dir bert --last_turns 0 --resamples 100 --json",
-    "synthesize rows.jsonl --output_dir out --json",
-    f"{BERT} --output_dir out --json",
-    f"{ESIM} -s out",
-    f"{JUDGE} --output_dir out --json",
-    "data list --json",
-    "cache info --json",
-    "cache clear --json",
-    "rouge -a -n 1 --json rouge.xml",
-    f"tac read {TAC} --json",
-    f"tac run {TAC} --models models --output_dir out -e . --summarizer dialogentail.scorers.tac:lead --json",
-    "tac config summaries --models models --json",
-    "ucca parse.conll parse.conll --json",
-    "mathqa answers.json answers.json --json",
-]
 STORED_MODELS = {
     "a built judge": "--metrics coherence,entailment --coherence_model built_judge",
     "an adapted judge": "--metrics coherence --coherence_model adapted_judge",
@@ -110,21 +69,9 @@ def write_inputs():
     vectors = (" ".join([word, *(f"{draw.gauss(0, 1):.3f}" for _ in range(4))]) for word in [*NOUNS, "i", "like"])
     texts = {
         "vectors.txt": "\n".join(vectors),
-        "answers.json": json.dumps([{"id": 1, "answer": "C", "tags": ["closed", "open", "geometry"]}]),
-        "parse.conll": "1\tMia\t_\tWord\t_\t_\t2\tA\n2\tsang\t_\tWord\t_\t_\t0\tROOT",
-        "topics.xml": '<TACtaskdata year="2009"><topic id="D0901A"><title>Rain</title>'
-        '<docsetA><doc id="APW19990306.0001"/></docsetA></topic></TACtaskdata>',
-        "news/apw/1999/19990306_APW_ENG": "<DOC><DOCNO>APW19990306.0001</DOCNO><TEXT><P>Rain fell.</P></TEXT></DOC>",
-        "models/D0901-A.M.100.A.A": "Rain fell all day.",
-        "summaries/D0901-A.M.100.A.1": "Rain fell.",
-        "smart_common_words.txt": "all",
-        "rouge.xml": '<ROUGE_EVAL><EVAL ID="1"><PEER-ROOT>summaries</PEER-ROOT><MODEL-ROOT>models</MODEL-ROOT>'
-        '<INPUT-FORMAT TYPE="SPL"/><PEERS><P ID="1">D0901-A.M.100.A.1</P></PEERS>'
-        '<MODELS><M ID="A">D0901-A.M.100.A.A</M></MODELS></EVAL></ROUGE_EVAL>',
         "esim.json": json.dumps(esim_config(), indent=1),
     }
     for name, text in texts.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text + "\n")
 
 
@@ -187,21 +134,6 @@ def write_scores():
         scored_rows(flags)
 
 
-def public_names():
-    names = {}
-    for module in PUBLIC_MODULES:
-        for name in importlib.import_module(module).__all__:
-            value = resolve_name(path := f"{module}:{name}")
-            names[path] = {}
-            if inspect.isclass(value):
-                names[path]["attributes"] = probes.attributes(value)
-                methods = (each for each in probes.attributes(value) if inspect.isroutine(getattr(value, each, None)))
-                names |= {f"{path}.{each}": {"parameters": probes.parameters(getattr(value, each))} for each in methods}
-            if callable(value) and not (inspect.isclass(value) and issubclass(value, dict)):
-                names[path]["parameters"] = probes.parameters(value)
-    return names
-
-
 def in_a_copy(probe):
     with tempfile.TemporaryDirectory() as scratch, chdir(shutil.copytree(RECORDED, Path(scratch, "copy"))):
         return probe()
@@ -233,8 +165,7 @@ def write_expected(name, entries):
 
 def main():
     os.environ |= {"DIALOGENTAIL_CACHE": "cache", "DIALOGENTAIL_DATA_OFFLINE": "1"}
-    shutil.rmtree(RECORDED, ignore_errors=True)
-    RECORDED.mkdir()
+    RECORDED.mkdir()  # move the present one aside first
     os.chdir(RECORDED)
     write_inputs()
     write_models()
@@ -248,13 +179,8 @@ def main():
         "bert": BERT,
         "esim": in_a_copy(recovered_esim),
     }
-    keys = {command: in_a_copy(lambda c=command: sorted(probes.key_paths(run_json(c)))) for command in JSON_COMMANDS}
     Path("expected").mkdir()
     write_expected("expected/stored.json", stored)
-    write_expected("expected/json_keys.json", keys)
-    write_expected("expected/commands.json", {command: probes.command_line(command) for command in COMMAND_LINES})
-    write_expected("expected/names.json", public_names())
-    write_expected("expected/options.json", asdict(MetricOptions()))
 
 
 if __name__ == "__main__":

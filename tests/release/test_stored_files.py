@@ -57,7 +57,7 @@ def test_a_score_file_still_serves_as_a_baseline(recorded):
 
 
 @pytest.mark.hub
-def test_a_baseline_by_the_released_judge_is_met_with_that_judge(recorded):
+def test_a_baseline_by_an_earlier_judge_is_scored_again(recorded):
     differences = differences_from_a_baseline("scores/shipped.jsonl", "--metrics coherence,entailment")
     assert differences == pytest.approx({"coherence": 0, "entailment": 0}, abs=1e-4)
 

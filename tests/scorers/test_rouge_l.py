@@ -1,11 +1,14 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dialogentail.dialogue import Example
 from dialogentail.logs.reading import example_from_record
-from dialogentail.metrics import METRICS, create_metric
+from dialogentail.metrics import create_metric
 from dialogentail.metrics.base import MetricOptions
+from dialogentail.scorers.rouge.settings import Settings
+from dialogentail.scorers.rouge.tokens import Tokenizer
 
 
 @pytest.mark.parametrize(
@@ -35,13 +38,13 @@ def test_rouge_l(response, references, expected):
 
 
 @given(st.lists(st.text(alphabet="abAB1_-' .\n"), min_size=2, max_size=2))
-def test_on_ascii_the_revisions_agree(texts):
-    examples = [Example((), texts[0], references=(texts[1],))]
-    first, second = (METRICS["rouge_l"].at_revision(n).build(MetricOptions()).score(examples) for n in (1, 2))
-    assert first == second
+def test_on_ascii_the_tokens_are_those_of_rouge(texts):
+    metric = create_metric("rouge_l", MetricOptions())
+    assert [metric._sentences(text) for text in texts] == [Tokenizer(Settings()).sentences(t.encode()) for t in texts]
 
 
-def test_revision_1_keeps_its_numbers_and_signature():
-    metric = METRICS["rouge_l"].at_revision(1).build(MetricOptions())
-    assert metric.score([Example((), "Привет 5", references=("ответ 5",))]) == [{"rouge_l": 1.0}]
-    assert list(metric.settings.items()) == [("tok", "rouge-1.5.5"), ("stem", "no"), ("refs", "best-f")]
+def test_a_text_past_the_limit_is_null_and_the_notice_says_why(cli, tmp_path):
+    (path := tmp_path / "long.jsonl").write_text(
+        json.dumps({"history": "hi", "response": "a " * 50_001, "reference": "a"})
+    )
+    assert "up to 50,000 words" in cli("score", path, "--metrics", "rouge_l").err

@@ -3,10 +3,12 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import zlib
 from contextlib import closing
 
 import pytest
 
+from dialogentail.metrics import METRICS, MetricSpec
 from dialogentail.metrics.length import Length
 from dialogentail.scores.cache import cache_path
 
@@ -150,3 +152,51 @@ def test_two_runs_share_the_cache(cli, replies):
         assert lengths(json.loads(out)["rows"]) == [1 + index % 7 for index in range(start, start + 200)]
         assert b"cannot be" not in err
     assert json.loads(cli("cache", "info", "--json").out)["rows"] == 300
+
+
+class Quoting:
+    """It quotes each kind of text, and words an explanation of its own around the user's words."""
+
+    columns = ("quoting", "quoting_reason", "quoting_quote", "quoting_turn", "quoting_source_quote", "quoting_why")
+    settings = {}  # noqa: RUF012
+    calls = 0
+
+    def __init__(self, options):
+        pass
+
+    def score(self, examples):
+        Quoting.calls += len(examples)
+        why = "Nobody asked about walruses or 海象."
+        cells = [(0.1, "off_topic", e.response[4:], e.history[0].content, e.sources[0].text[2:], why) for e in examples]
+        return [dict(zip(self.columns, row, strict=True)) for row in cells]
+
+
+def test_the_cache_holds_offsets_and_is_its_owners_alone(score, jsonl, monkeypatch):
+    monkeypatch.setitem(METRICS, "quoting", MetricSpec("quoting", Quoting, reads=("sources",)))
+    monkeypatch.setattr(Quoting, "calls", 0)
+    row = {"history": ["My pin is zq81", "Thanks"], "response": "See walruses, 海象", "sources": "A xylophone costs 7"}
+    first, again = (score(jsonl([row]), metrics="quoting") for _ in range(2))
+
+    assert (again, Quoting.calls) == (first, 1)
+    assert again[0]["quoting_source_quote"] == "xylophone costs 7"
+    stored = cache_path().read_bytes()
+    assert [text for text in ("zq81", "walrus", "xylophone", "海象", r"\u6d77") if text.encode() in stored] == []
+    assert cache_path().stat().st_mode & 0o077 == 0
+    score(jsonl([row | {"sources": "A xylophone costs 8"}]), metrics="quoting")
+    assert Quoting.calls == 2
+
+
+def test_a_row_whose_quote_was_erased_is_scored_again(score, replies, computed):
+    score(replies(["a", "b"]))
+    with closing(sqlite3.connect(cache_path())) as database, database:
+        (key,) = database.execute("SELECT key FROM scores").fetchone()
+        row = json.dumps({"length": 1, "length_quote": "my secret"}).encode()
+        database.execute("UPDATE scores SET row = ?, checksum = ? WHERE key = ?", [row, zlib.crc32(key + row), key])
+        database.execute("PRAGMA user_version = 1")
+    assert lengths(score(replies(["a", "b"]))) == [1, 1]
+    assert (list(map(len, computed)), b"secret" in cache_path().read_bytes()) == ([2, 1], False)
+
+
+def test_facts_that_a_metric_does_not_read_do_not_split_its_cache(score, jsonl, computed):
+    score(jsonl([ROW, ROW | {"sources": "A document.", "system_prompt": "Be brief."}]))
+    assert computed == [["a b"]]

@@ -109,6 +109,8 @@ def test_every_gate_counts(cli, replies):
     assert [(gate["metric"], gate["passed"]) for gate in json.loads(outcome.out)["gates"]] == [
         ("length", True),
         ("bleu", False),
+        (None, True),
+        (None, True),
     ]
 
 

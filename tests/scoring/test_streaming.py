@@ -99,7 +99,9 @@ def test_history_turns_is_offered_and_shortens_only_what_is_written(cli, score, 
     whole, short = score(path), score(path, "--history_turns", turns)
     assert [turn["content"] for turn in whole[-1]["history"]] == [f"turn {n}" for n in range(103)]
     assert [turn["content"] for turn in short[-1]["history"]] == last
-    assert [row | {"history": None} for row in short] == [row | {"history": None} for row in whole]
+    assert short[-1]["dialogentail_history_shortened"] == 1
+    apart = {"history": None, "dialogentail_history_shortened": None}
+    assert [row | apart for row in short] == [row | apart for row in whole]
 
 
 def test_a_chunk_holds_fewer_rows_where_their_histories_are_long(computed):

@@ -4,8 +4,8 @@ import logging
 import shutil
 import sys
 import tempfile
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -21,7 +21,7 @@ from dialogentail.logs.in_memory import InMemory, Input
 from dialogentail.logs.values import Notation
 from dialogentail.metrics import BESIDE_COHERENCE, METRICS, Fact, MetricSpec, choose_metrics, column_spec
 from dialogentail.report.wording import listed
-from dialogentail.scores.conversations import Verdicts, in_conversations
+from dialogentail.scores.conversations import Verdicts, has_what_it_needs, in_conversations
 from dialogentail.scores.files.reading import as_score
 from dialogentail.scores.scorer import without_facts
 from dialogentail.scores.signatures import meaning, revision_in
@@ -135,29 +135,24 @@ def _choose(
 ) -> list[MetricSpec]:
     named = settings.metrics or (_shared_metrics(stored) if stored else ())
     specs = choose_metrics(named, settings.options, find=column_spec, beside_coherence=not named)
-    if not (settings.metrics and "sources" not in lacking) and len(specs) > 1:
-        have_sources = [
-            *(
-                has
-                for scores in stored.values()
-                for has in _by_system((r.get("system"), r.get("sources")) for r in scores.rows)
-            ),
-            *(has for examples in logs.values() for has in _by_system((e.system, e.sources) for e in examples)),
-        ]
-        if "sources" in lacking or not all(have_sources):
-            if any(have_sources) and any(spec.name == BESIDE_COHERENCE for spec in specs):
-                logger.warning("%s is left out on both sides, since not every system has sources.", BESIDE_COHERENCE)
-            specs = [spec for spec in specs if spec.needs != "sources"]
+    if (
+        (spec := METRICS[BESIDE_COHERENCE]) in specs
+        and len(specs) > 1
+        and ("sources" in lacking or not settings.metrics)
+    ):
+        has_sources: dict[object, bool] = defaultdict(bool)
+        for source, scores in stored.items():
+            for row in scores.rows:
+                has_sources[source, row.get("system")] |= row.get(spec.name) is not None
+        for source, examples in logs.items():
+            for example in examples:
+                has_sources[source, example.system] |= has_what_it_needs(example, spec)
+        if "sources" in lacking or not all(has_sources.values()):
+            specs.remove(spec)
+            if settings.metrics or any(has_sources.values()):
+                logger.warning("%s is left out on both sides, since not every system has sources.", spec.name)
     settings.require_a_direction(specs)
     return specs
-
-
-def _by_system(sources: Iterable[tuple[object, object]]) -> Iterable[bool]:
-    """For each system, whether any of its replies has sources."""
-    has: dict[object, bool] = {}
-    for system, own in sources:
-        has[system] = has.get(system, False) or bool(own)
-    return has.values()
 
 
 def _shared_metrics(stored: Mapping[str, StoredScores]) -> list[str]:
