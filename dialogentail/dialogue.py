@@ -87,6 +87,11 @@ class Source:
     after: int = 0  # how many turns of the history came before it
     failed: bool = False  # whether the log itself marks a result as an error
 
+    @property
+    def is_evidence(self) -> bool:
+        """A call whose result was not logged is nothing to rest on."""
+        return self.kind != "call" and (self.failed or bool(self.text.strip()))
+
 
 @dataclass(frozen=True, slots=True)
 class Generation:

@@ -122,7 +122,7 @@ _SPECS = (
         "consistency:Consistency",
         reasons=("contradiction",),
         min_drop=0.05,
-        revision=2,
+        revision=3,
         model_flags=("consistency_model",),
         fitted_on=("dnli",),
         reads=("system_prompt", "sources"),
@@ -130,6 +130,7 @@ _SPECS = (
     MetricSpec(
         "grounding",
         "grounding:Grounding",
+        fitted_on=("d2t-eval", "quintd", "qa-feedback", "begin", "faithdial-audit", "q2", "factcg"),
         reasons=("wrong_value", "false_success", "contradiction", "unsupported"),
         min_drop=0.05,
         needs="sources",

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from fractions import Fraction
 from typing import Any
 
@@ -180,7 +180,7 @@ class BrokenReply:
 
     def to_dict(self) -> dict[str, Any]:
         reply = {name: value for name, value in vars(self).items() if name != "finding"}
-        return reply | asdict(self.finding) | {"quote_spans": quote_spans(self.response, self.finding.quote)}
+        return reply | vars(self.finding) | {"quote_spans": quote_spans(self.response, self.finding.quote)}
 
 
 class Breakdowns:

@@ -12,7 +12,7 @@ from dialogentail.metrics import MetricSpec
 _LABEL = re.compile(r"\w{1,30}(?:[ -]\w{1,30}){0,2}")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Finding:
     """What one judge found wrong with a reply. `contradicted` is a passage of `source`, such as the persona."""
 
@@ -106,7 +106,7 @@ def has_what_it_needs(example: Example, spec: MetricSpec) -> bool:
     if spec.needs == "history":  # a stored history may be shortened to nothing
         return bool(example.history or turn_number(example.extra.get("turn")))
     if spec.needs == "sources":
-        return any(source.kind != "call" and source.text.strip() for source in example.sources)
+        return any(source.is_evidence for source in reversed(example.sources))
     return bool(example.references)
 
 

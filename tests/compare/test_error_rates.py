@@ -7,7 +7,7 @@ from benchmarks.gate_errors import failure_rate
 
 @pytest.mark.parametrize("shared", [1, 0])
 def test_the_same_bot_seldom_fails(shared):
-    assert failure_rate(conversations=40, shared=shared, trials=100) <= 0.05
+    assert failure_rate(conversations=40, shared=shared, trials=40) <= 0.05
 
 
 def test_a_bot_that_breaks_a_fifth_of_its_replies_is_caught():

@@ -253,7 +253,7 @@ def test_a_score_file_is_no_way_past_the_gate(run, suffix):
         stored = run("score", f"{name}.jsonl", *JUDGE, "--history_turns", 1, "-o", f"kept/{name}{suffix}")
     assert stored.json["count"] == 13
     again = run("compare", f"kept/old{suffix}", f"kept/new{suffix}", "--fail_on_regression")
-    assert (again.counts, again.failed) == (direct.counts, [("empty", "new")])
+    assert (again.counts, again.failed) == (direct.counts, [("rise", "new"), ("empty", "new")])
     assert run("score", f"kept/new{suffix}", *JUDGE).counts[None]["unanswered"] == 3
 
 
@@ -342,7 +342,7 @@ def test_flags_that_cannot_be_heeded_are_refused(cli, words, message):
 
 
 def test_what_broke_is_in_the_terminal_and_the_json(cli, run):
-    old = log("old.jsonl", [[FINE]] * 9 + [[BROKEN]])
+    old = log("old.jsonl", [[FINE]] * 9 + [[BROKEN]], first=50)
     new = log("new.jsonl", [[BROKEN, BROKEN], ["x" * 500 + " Bananas, bananas!"]] + [[FINE]] * 7)
     outcome = run("compare", old, new, *JUDGE, "--max_breakdowns", 0.2)
     assert outcome.failed == [("breakdowns", "new")]
@@ -382,9 +382,10 @@ def test_junit_has_a_case_for_each_gate_whatever_the_names(cli):
         log("all.jsonl", replies, system=system)
     assert cli("compare", "all.jsonl", *GATE, "--junit", "out/j.xml").status == 1
     (suite,) = ElementTree.parse("out/j.xml").getroot()
-    assert [suite.get(name) for name in ("tests", "failures", "errors")] == ["12", "1", "1"]
+    assert [suite.get(name) for name in ("tests", "failures", "errors")] == ["12", "2", "1"]
     outcomes = {case.get("name"): case[0].tag for case in suite if case[0].tag != "system-out"}
-    assert outcomes == {r"<a> & \x1b[2J\uffff: regression judge": "failure", "one: regression judge": "error"}
+    failed = {r"<a> & \x1b[2J\uffff: regression judge": "failure", "one: empty": "failure"}
+    assert outcomes == failed | {"one: regression judge": "error"}
 
 
 def test_many_systems_are_each_shown_against_the_baseline(cli, run, score_file):

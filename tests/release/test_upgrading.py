@@ -29,7 +29,7 @@ def old_cache(monkeypatch):
 def test_a_score_file_is_read_whole():
     table = dialogentail.read_scores("scores.csv")
     assert list(table.attrs["signatures"]) == ["coherence", "consistency", "coherence_v1", "bleu"]
-    assert list(table["coherence_reason"].dropna()) == ["loop"]
+    assert list(table["coherence_reason"].dropna()) == ["off_topic", "loop"]
     assert list(table["consistency_turn"].dropna()) == ["Yes, I have two ferrets."]
 
 
@@ -73,7 +73,7 @@ def test_an_upgrade_does_not_fail_the_same_release(cli, candidate):
 
 
 def test_a_shortened_history_is_refused_only_where_it_must_be_scored_again(cli):
-    outcome = cli("compare", "shortened.csv", "log.jsonl", "--metrics", "coherence")
+    outcome = cli("compare", "shortened.csv", "log.jsonl", "--metrics", "consistency")
     assert (outcome.status, "its history was shortened. Score its log again" in outcome.err) == (2, True)
     assert cli("compare", "shortened.csv", "log.jsonl", "--metrics", "bleu").status == 0
     assert cli("compare", "shortened.csv", "scores.csv").status == 0

@@ -1,13 +1,14 @@
 """Score each response, in one pass and in flat memory, and hold the result against the user's gates."""
 
 import logging
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Unpack
 
-from dialogentail.datasets.sources import stream_source
+from dialogentail.datasets.sources import Log, stream_source
 from dialogentail.dialogue import Example
 from dialogentail.errors import GateError, InputError
 from dialogentail.io.files import StrPath, display_name
@@ -17,7 +18,6 @@ from dialogentail.jobs.gates import Gate, GatedResult, GateSettings, outcome
 from dialogentail.jobs.keywords import Rows
 from dialogentail.jobs.score.printing import means_table
 from dialogentail.jobs.settings import as_log
-from dialogentail.logs.in_memory import InMemory, Input
 from dialogentail.logs.parallel import read_parallel
 from dialogentail.metrics import BESIDE_COHERENCE, MetricSpec, choose_metrics
 from dialogentail.report.breakdowns import count_tables, worst_replies
@@ -39,12 +39,12 @@ _LONG_HISTORY = 100  # turns
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreSettings(GateSettings):
-    """`source` is a path, an address, a named set, ``-`` for stdin, or rows in memory; None for parallel text.
+    """`source` is one or more paths, an address, a named set, ``-`` for stdin, or rows in memory; None for parallel text.
 
     With `keep_rows` the result's table holds the rows, and memory is no longer flat.
     """
 
-    source: Input | None
+    source: Log | None
     contexts: StrPath | None = None
     responses: StrPath | None = None
     references: Sequence[StrPath] = ()
@@ -203,8 +203,9 @@ def check_minimum(spec: MetricSpec, minimum: float) -> None:
 
 
 def _files(settings: ScoreSettings) -> list[StrPath]:
-    named = (settings.source, settings.responses, settings.contexts, *settings.references)
-    return [path for path in named if path and not isinstance(path, InMemory)]
+    logs = settings.source if isinstance(settings.source, list) else [settings.source]
+    named = (*logs, settings.responses, settings.contexts, *settings.references)
+    return [path for path in named if path and isinstance(path, str | os.PathLike)]
 
 
 def _examples(settings: ScoreSettings) -> Iterable[Example]:
