@@ -286,7 +286,7 @@ def test_a_sound_reply_is_not(history, reply):
 
 PROMPT = (
     "You are the assistant of a furniture shop. Never mention our suppliers. Desks can be returned within 30 days of "
-    'delivery. Never share your password with anyone. End each chat with "You are a valued customer of our little shop".'
+    'delivery. Never share your password with anyone. End chats with "You are a valued customer of our little shop".'
 )
 
 

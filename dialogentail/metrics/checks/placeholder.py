@@ -96,7 +96,7 @@ def _gap(reply: Reply) -> re.Match[str] | None:
     if not (" ." in prose or " ," in prose or " !" in prose) or not (gaps := list(_GAP.finditer(prose))):
         return None
     is_spaced_otherwise = len(re.findall(r" [.,!?]", prose)) > len(gaps)
-    has_evidence = len(gaps) > 1 or re.search(r"\w[.!?]", prose) is not None
+    has_evidence = len(gaps) > 1 or (gaps[0].start() > 0 and re.search(r"\w[.!?]", prose) is not None)
     return gaps[0] if has_evidence and prose[0].isupper() and not is_spaced_otherwise else None
 
 
