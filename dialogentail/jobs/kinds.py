@@ -38,7 +38,7 @@ class Flag:
 @cache
 def declared(keywords: type) -> dict[str, tuple[Kind, Flag | None]]:
     hints = get_type_hints(keywords, include_extras=True)
-    notes = {name: (*hint.__metadata__, None) for name, hint in hints.items()}
+    notes: dict[str, tuple[Any, ...]] = {name: (*hint.__metadata__, None) for name, hint in hints.items()}
     return {name: (kind, flag) for name, (kind, flag, *_) in notes.items()}
 
 
