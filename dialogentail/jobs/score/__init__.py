@@ -39,7 +39,7 @@ _LONG_HISTORY = 100  # turns
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreSettings(GateSettings):
-    """`source` is one or more paths, an address, a named set, ``-`` for stdin, or rows in memory; None for parallel text.
+    """`source` is paths, an address, a named set, ``-`` for stdin, or rows in memory; None for parallel text.
 
     With `keep_rows` the result's table holds the rows, and memory is no longer flat.
     """
