@@ -1,13 +1,15 @@
 """The edge at which scored conversations become rows, for files and DataFrames, and rows become replies again."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
+from operator import attrgetter
 from statistics import fmean
 from typing import Any, Generic, TypeVar
 
-from dialogentail.dialogue import Example, Generation, Prefix, Source, Turn
+from dialogentail.dialogue import Example, Generation, Prefix, Source, Turn, starts_with
 from dialogentail.errors import InputError
 from dialogentail.io.score_cells import FORMAT_COLUMN, SHORTENED, Record, is_reserved, is_signature
 from dialogentail.logs.credentials import without_credentials
@@ -24,10 +26,11 @@ def to_rows(
 ) -> Iterator[Record]:
     """Who said what, its scores, and the user's own fields. A chat's rows also get their conversation's."""
     shared = _conversation_columns(conversation.replies, specs) if conversation.is_chat else {}
+    history, sources = _Cells(_turn_cell), _Cells(asdict)
     for reply in conversation.replies:
         example = reply.example
         row: Record = {"id": example.id, "system": example.system, "conversation_id": example.conversation_id}
-        row |= {**reply.scores, **shared, **_texts(example, history_turns)}
+        row |= {**reply.scores, **shared, **_texts(example, history_turns, history, sources)}
         for name, value in example.extra.items():
             name = str(name)
             # A score file that is scored again must not pass its old signatures off as this run's.
@@ -50,21 +53,38 @@ def _conversation_columns(replies: Sequence[ScoredReply], specs: Sequence[Metric
     return columns
 
 
-def _texts(example: Example, history_turns: int | None) -> Record:
+class _Cells(Generic[T]):
+    """The lists of a chat's rows. Each item is spelled once, however many rows repeat it."""
+
+    def __init__(self, spell: Callable[[T], Any]) -> None:
+        self._spell = spell
+        self._items: Sequence[T] = ()
+        self._cells: list[Any] = []
+
+    def __call__(self, items: Sequence[T], start: int) -> list[Any]:
+        if not starts_with(items, self._items):
+            self._cells = []
+        self._cells += map(self._spell, items[len(self._cells) :])
+        self._items = items
+        return self._cells[start:]
+
+
+def _turn_cell(turn: Turn) -> Record:
+    return {"role": turn.role, "content": turn.content}
+
+
+def _texts(example: Example, history_turns: int | None, history: _Cells[Turn], sources: _Cells[Source]) -> Record:
     dropped = 0 if history_turns is None else max(0, len(example.history) - history_turns)
-    turns = example.history[dropped:]
-    has_roles = any(turn.role is not None for turn in turns)
-    row: Record = {
-        "response": example.response,
-        "history": [{"role": turn.role, "content": turn.content} if has_roles else turn.content for turn in turns],
-    }
+    turns = history(example.history, dropped)
+    if not any(turn["role"] for turn in turns):
+        turns = [turn["content"] for turn in turns]
+    kept = sources(example.sources, bisect_left(example.sources, dropped, key=attrgetter("after")))
+    row: Record = {"response": example.response, "history": turns}
     where_known = {
         "references": list(example.references),
         "persona": list(example.persona),
         "system_prompt": "system_prompt" not in example.extra and example.system_prompt,
-        "sources": [
-            asdict(each) | {"after": each.after - dropped} for each in example.sources if each.after >= dropped
-        ],
+        "sources": [cell | {"after": cell["after"] - dropped} for cell in kept] if dropped else kept,
         "generation": example.generation != Generation()
         and asdict(example.generation) | {"removed": list(example.generation.removed)},
         SHORTENED: int(dropped > 0),

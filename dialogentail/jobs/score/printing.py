@@ -16,6 +16,7 @@ _ROWS_PER_HEADER = 500
 
 def print_rows(table: ScoreTable, out: TextIO) -> None:
     """The columns that fit a terminal: each metric's main ones, and the first metric's conversation columns."""
+    table.history_turns = 0  # none is shown
     first, *others = table.specs
     headers = {"id": "id", "system": "system", first: first}
     headers |= {f"{first}_label": "label", f"{first}_reason": "reason"}
