@@ -4,7 +4,6 @@ A *recipe* is all that decides a run's weights, such as its settings and a diges
 it, so that no run is ever resumed as another.
 """
 
-import json
 import os
 import pickle
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,12 +15,10 @@ import torch
 from filelock import FileLock, Timeout
 
 from dialogentail.errors import InputError, newer_format
-from dialogentail.io.files import atomic_path, write_text
-from dialogentail.io.json_files import read_json
+from dialogentail.io.files import atomic_path
 
 Recipe = Mapping[str, Any]
 
-_BUILD_VERSION = 1
 _CHECKPOINT_VERSION = 1
 
 
@@ -50,32 +47,6 @@ class RunFolder:
     def remove(self, patterns: Iterable[str]) -> None:
         for file in self.files(patterns):
             file.unlink()
-
-
-class BuildFolder(RunFolder):
-    """The folder of one build of judges. It keeps each finished step, so that a build can go on where it stopped."""
-
-    results: ClassVar[tuple[str, ...]]
-
-    def claim(self, flags: str) -> None:
-        """Refuse steps that other `flags` made: above all, a permissive build must never adopt unrestricted ones."""
-        note = self.path / "build.json"
-        if not note.exists():
-            for folder in (self.path / name for name in self.results):
-                if folder.exists():
-                    cause = f"is there already, with no {note.name} to say how it was made"
-                    raise InputError(cause, remedy="Name another --output_dir", path=folder)
-            write_text(note, json.dumps({"format_version": _BUILD_VERSION, "flags": flags}, indent=2) + "\n")
-            return
-        match read_json(note):
-            case {"format_version": int(version)} if version > _BUILD_VERSION:
-                raise newer_format("a build", version, _BUILD_VERSION, self.path)
-            case {"format_version": 1, "flags": str(earlier)}:
-                if earlier != flags:
-                    remedy = "Give those flags to go on with it, or another --output_dir"
-                    raise InputError(f"holds a build made with {earlier}", remedy=remedy, path=self.path)
-            case _:
-                raise InputError("does not describe a build", remedy="Name another --output_dir", path=note)
 
 
 class ResumableFolder(RunFolder):

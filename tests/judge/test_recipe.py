@@ -20,6 +20,7 @@ from dialogentail.models.judge.folder import Base, JudgeFolder
 from training.judge import recipe
 from training.judge.recipe import Workspace
 from training.judge.sources import Sources, rated_examples
+from training.steps import Step
 
 SCRIPT = Path(__file__).resolve().parents[2] / "training" / "judge.sh"
 
@@ -85,6 +86,12 @@ def test_a_permissive_build_adopts_nothing_of_another_origin(tmp_path, capsys, f
 
     assert (status, message in capsys.readouterr().err) == (2, True)
     assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_a_recipes_progress_is_shown(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(recipe.Build, "run", lambda build: build.work.run([Step("rest", tmp_path, print)], "", 0))
+    assert run_command("training.judge.__main__", ["--output_dir", str(tmp_path)], prog="judge.sh") == 0
+    assert "Step 1 of 1: rest (done before)." in capsys.readouterr().err
 
 
 def test_a_step_stored_in_format_1_is_taken_up(tmp_path):
