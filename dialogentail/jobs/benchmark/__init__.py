@@ -13,13 +13,14 @@ from dialogentail.errors import InputError
 from dialogentail.io.files import StrPath
 from dialogentail.io.score_cells import Record
 from dialogentail.jobs.benchmark.outside import scores_in_file, scores_in_rows
-from dialogentail.jobs.benchmark.reasons import is_label_file, measure_reasons
+from dialogentail.jobs.benchmark.reasons import measure_reasons
 from dialogentail.jobs.benchmark.results import Analysis, Results, has_systems, measure
 from dialogentail.jobs.benchmark.wording import tables
 from dialogentail.jobs.keywords import BenchmarkKeywords, Rows
 from dialogentail.jobs.results import Result, choose, figures_frame
 from dialogentail.jobs.settings import JobSettings, named_sources
 from dialogentail.logs.in_memory import InMemory, Input, as_source
+from dialogentail.logs.labels import are_labels
 from dialogentail.metrics import METRICS, MetricSpec, choose_metrics, column_spec, warn_if_fitted
 from dialogentail.report.json_text import to_plain
 from dialogentail.report.tables import Table
@@ -118,7 +119,7 @@ def benchmark(*sets: Rows | Mapping[str, Rows], **keywords: Unpack[BenchmarkKeyw
 
 
 def _benchmark(sets: Sequence[RatedSet], scores: Input | None, settings: BenchmarkSettings) -> Benchmark:
-    reasons = {data.name: measure_reasons(data) for data in sets if is_label_file(data) and not settings.aspect}
+    reasons = {data.name: measure_reasons(data) for data in sets if are_labels(data.examples) and not settings.aspect}
     sets = [replace(data, kind="binary", scale=(0, 1)) if data.name in reasons else data for data in sets]
     _check_analysis(settings, sets)
     if scores is None:
