@@ -96,9 +96,11 @@ def _reason(error: BaseException) -> str:
     """The first sentence of the deepest error, since requests wraps a refused connection in three others."""
     if isinstance(error, InputError):
         return error.cause
+    if (response := getattr(error, "response", None)) is not None and not response.ok:
+        return f"the server answered {response.status_code} {response.reason}"
     if deeper := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
         return _reason(deeper)
-    return getattr(error, "strerror", None) or str(error).partition(". ")[0].partition(" for url")[0]
+    return getattr(error, "strerror", None) or str(error).partition(". ")[0]
 
 
 class _Arriving(io.BufferedWriter):

@@ -77,7 +77,7 @@ def test_simultaneous_downloads_leave_one_whole_file(server):
         (BODY[::-1], {}, "does not match the known hash"),
         (BODY * 2, {}, "larger than 1,000 bytes"),
         (BODY * 2, {"states_length": False}, "larger than 1,000 bytes"),
-        (b"", {"status": 403}, "403 .*Forbidden"),
+        (b"", {"status": 403}, "403 Forbidden"),
         (b"<!DOCTYPE html>Log in", {}, "a web page"),
         (b"", {"status": 302, "headers": {"Location": f"/{NAME}"}}, "30 redirects"),
     ],
