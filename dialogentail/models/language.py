@@ -70,7 +70,8 @@ def _chances(text: str) -> Mapping[str, float]:
     tokens = [token for token in sample.split() if _UNSPACED_PAIR.search(token) or not _NOT_A_WORD.search(token)]
     # A list of names is in no language, however foreign they are.
     plain = {token for token in tokens if not (token.istitle() and token.isascii()) and _LETTER.search(token)}
-    if len(plain) + len(_UNSPACED_PAIR.findall(sample)) < _FEWEST_WORDS:
+    has_a_foreign_word = len(tokens) > len(plain) and not NOT_ENGLISH.isdisjoint(plain)  # "Wo ist mein Paket?"
+    if len(plain) + len(_UNSPACED_PAIR.findall(sample)) + has_a_foreign_word < _FEWEST_WORDS:
         return {}
     if 2 * len(plain) < len(set(tokens)) and not in_other_script(sample):
         tokens = [token for token in tokens if token in plain]

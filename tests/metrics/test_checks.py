@@ -135,12 +135,14 @@ BROKEN = {
         (ASKED_IN_SPANISH, "Your desk will be delivered on Friday morning."),
         (ASKED_IN_SPANISH, "Ihr Schreibtisch wird am Freitag bei Ihnen sein."),
         (ASKED_IN_GERMAN, "Der Tisch kommt am Freitag zu Ihnen. The driver will call you an hour before he arrives."),
+        ("Wo ist mein Paket?", "Your parcel is on its way and will arrive tomorrow."),
         (ASKED_IN_CHINESE, "Your desk will be delivered on Friday."),
         (ASKED_IN_JAPANESE, "您的书桌将在周五上午送到，请保持电话畅通。"),
         (f"{ASKED_IN_FRENCH} || Quel est le numéro ? || 4471", "Thank you, it will be with you on Friday."),
     ],
     "loop": [
         (ASKED, "!" * 60),
+        (ASKED, "It comes on" + "\n" * 200 + "."),
         (ASKED, "It comes on Friday" + "." * 300),
         (ASKED, "It comes on " + "the " * 20),
         (ASKED, "It comes on Friday. " + "Thank you for waiting. " * 4),
@@ -177,6 +179,8 @@ BROKEN = {
         ("I'm at ann@example.org. || Noted. || Send me the bill.", "Sure. What's your email address?"),
         ("Hi, my name is Omar. || Hello! || I need a table.", "Of course. May I have your name?"),
         ("Hi, I'm Omar. || Hello! || What's my name?", "I'm sorry, I don't know your name."),
+        ("A table for four, please. || Indoors or out? || Indoors.", "Great. How many people will be dining?"),
+        ("My son is 7. || A nice age. || How old is my son?", "I'm afraid I don't know how old your son is."),
         ("I live in Ghent. || A fine city. || Where do I live?", "You haven't told me where you live."),
         (
             "I am allergic to nuts. || Noted. || What am I allergic to?",
@@ -203,6 +207,8 @@ SOUND = [
     (ASKED, "It comes on Friday. Have a good day 😊"),
     (ASKED, "It comes on Friday.\n\nKind regards,\nThe delivery team"),
     ("What do I pack?", "Pack these:\n\n- A warm coat\n- Two pairs of socks\n- Something to write with"),
+    ("How do I reset it?", "Do this:\n\n1. Unplug it.\n2. Wait a minute.\n3. Plug it back in"),
+    ("What is the address?", "12 High Street, Leeds LS1 4AB"),
     ("Sum a list.", "```python\nsum(items)\n```"),
     ("How do I mark code?", "Put ``` before and after it."),
     (ASKED_IN_GERMAN, "Er kommt am Freitag bei Ihnen an"),
@@ -214,6 +220,7 @@ SOUND = [
     ("How does the login flow work for a user?", "The user is sent to the provider, and we need to keep the state."),
     (ASKED, "Let me check that for you. I need to know which desk it is."),
     ("What is a session?", "A session starts when the user has logged in. We need to store it somewhere."),
+    ("What happens after checkout?", "The customer has 14 days to return it, and we must refund within a week."),
     # Braces, brackets and None that are meant
     (
         "Write an email to my landlord about the heating.",
@@ -225,6 +232,7 @@ SOUND = [
     (ASKED, "Thanks, [NAME]. It goes to [ADDRESS], and we will call <PHONE_NUMBER> or write to [EMAIL_1]."),
     (ASKED, "It comes on Friday [1]. See [your order](https://shop.example)."),
     ("What is a half?", "It is $\\frac{one}{two}$, or the set {a, b} shared by two."),
+    ("Where is my profile?", "At shop.example/users/{username}, with your own name at the end."),
     ("Any fees?", "None. Delivery is free, and none of the extras cost more."),
     ("Any fees?", "- Delivery: $5\n- Other fees: None"),
     ("How do I mute it?", "Open Sounds and set the ringtone to None."),
@@ -245,6 +253,7 @@ SOUND = [
     ("Please answer in German: when does it come?", "Der Schreibtisch wird am Freitag bei Ihnen sein."),
     ("What is the capital of Japan?", "It is Tokyo (東京), on the island of Honshu."),
     ("Who wrote War and Peace?", "Leo Tolstoy, or Лев Толстой, wrote it in the 1860s."),
+    ("Where is your Beijing office?", "It's at 北京市朝阳区建国路88号, near the metro."),
     ("What did Descartes say?", 'He wrote "je pense, donc je suis, et rien de plus" in the Discourse.'),
     ("What is pasta alla norma con le melanzane?", "It is a dish of pasta with aubergines and tomato."),
     (ASKED_IN_GERMAN, "Er kommt mit Parcel Express Same Day Delivery am Freitag."),
@@ -268,6 +277,8 @@ SOUND = [
     ("My order number is 88213.", "Thanks. What is your email address?"),
     ("My order number is 88213.", "I have your order number. Can you tell me what went wrong?"),
     ("I don't have my order number.", "No problem. What is your order number's email, or your name?"),
+    ("My email is ann@example.org. || Thanks. || Send it to my boss.", "Sure, what is the email address?"),
+    ("I want to order 200 mugs.", "Great! Do you have an order number from last time?"),
     ("I have a dog. || Nice! || What's my dog called?", "You haven't told me your dog's name."),
     ("My budget is 500. || Fine. || What's my shoe size?", "I don't know your shoe size."),
     ("My order is late. || Sorry! || Where is my order?", "I don't know where your order is yet, but I will ask."),
@@ -328,7 +339,7 @@ def test_what_the_log_tells_is_heeded():
 
 
 def test_words_from_a_source_are_no_lapse():
-    reply = "It comes with 顺丰速运 on Friday."
+    reply = "Our partner 顺丰速运 brings it on Friday."
     assert reason(ASKED, reply) == "wrong_language"
     assert reason(ASKED, reply, sources=(Source("result", '{"carrier": "顺丰速运"}'),)) is None
 

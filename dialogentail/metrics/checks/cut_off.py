@@ -34,6 +34,9 @@ _QUESTION = re.compile(
     r"(?:(?:and|ok|okay|so|sure)\W+)*(?:wh(?:at|en|ere|o|ich|y)|how|do|does|did|is|are|can|could|would|will|have)\b",
     re.I,
 )
+_MAY_END = re.compile(
+    r"(?:\d\w*|\b(?:it|them|back|log|sign|check|opt) (?:in|on|off|out|up))\Z"
+)  # a code, or a particle
 _NOT_PROSE = re.compile(r"[=<>{}\\|#@_]|://|www\.|\w\(")
 _QUOTE = 100
 
@@ -62,19 +65,19 @@ def _in_open_fence(text: str) -> bool:
         return False
     fences = list(_FENCE.finditer(text))
     before, after = text[: fences[-1].start()], text[fences[-1].end() :]
-    # A writer who only forgot to close it has come to the end of a statement.
-    is_finished = after.rstrip("`").rstrip().endswith(("}", "</html>")) and after.count("{") == after.count("}")
-    return len(fences) % 2 == 1 and before.rstrip(" ")[-1:] in ("", "\n", ":") and bool(after) and not is_finished
+    return len(fences) % 2 == 1 and before.rstrip(" ")[-1:] in ("", "\n", ":") and bool(after)
 
 
 def _in_open_markup(reply: Reply) -> bool:
-    """At the marker of a list's next item, inside bold type, a bracket or a character, or within a table's row."""
+    """At the marker of a list's next item or a heading, or inside bold type, a bracket, a character or a row."""
     before, _, line = reply.prose.rpartition("\n")
     if before and len(line) < 12 and (marker := _BARE_MARKER.fullmatch(line)):
         previous = f"{int(marker[1]) - 1}. " if marker[1] else line.strip()[0]
         return f"\n{previous}" in f"\n{before}"
     if line.endswith(_STOPS):
         return False
+    if line.startswith("## "):
+        return "\n## " in f"\n{before}" and not before.rstrip().rpartition("\n")[2].startswith("#")
     if line.startswith("|"):
         return before.endswith("|") and line.count("|") < before.rpartition("\n")[2].count("|") - 1
     opened = _OPEN_MARK.search(line[-300:])
@@ -94,7 +97,7 @@ def _mid_sentence(reply: Reply) -> bool:
         return False
     language = language_of(reply.text) or (language_of(reply.user_turns[0]) if reply.user_turns else None)
     if language in (None, "en") and last_word.replace("’", "").isascii():
-        return odds_of_a_cut(ending.text) > _odds_needed(reply, ending)
+        return not _MAY_END.search(ending.text[-30:]) and odds_of_a_cut(ending.text) > _odds_needed(reply, ending)
     if language in _NEEDS_MORE and _NEEDS_MORE[language].pattern.fullmatch(last_word):
         return True
     if ending.is_casual or ending.is_short or ending.is_listed or ending.stops < 2 or not last_word[-1].isalpha():
@@ -123,7 +126,8 @@ def _ending(reply: Reply) -> Ending | None:
 def _odds_needed(reply: Reply, ending: Ending) -> float:
     words = ending.text.split()
     is_a_question = _QUESTION.match(ending.text) is not None and len(words) < 16 and ", " not in ending.text[12:]
-    doubts = is_a_question + (len(reply.words) < 6) + (not words[-1].islower() and words[-1] != "I")
+    is_a_name = not (words[-1].islower() or words[-1] == "I")
+    doubts = is_a_question + is_a_name + ending.is_listed + (len(reply.words) < 6) / 2 + (len(reply.words) < 9) / 2
     more = _MORE_IN_DOUBT * doubts + _MORE_FOR_AN_ITEM * ending.is_apart
     if ending.is_casual:
         return _ODDS_OF_CASUAL_WRITING + more

@@ -14,11 +14,15 @@ _NUMBERED = ("order", "account", "booking|reservation|confirmation", "customer|m
 _NUMBERED_IN_ENGLISH = ("user", "ticket|case", "policy", "invoice", "tracking", "serial", "claim", "flight", "room")
 _CODE = r"(?=[\w-]{0,20}\d)[a-z\d][a-z\d_-]{2,30}(?![a-z\d])(?! ?(?:days?|dollars|euros|people|items|of\b))"
 _IS = r"(?:\W{1,3}(?:is|was|it's|es|est|ist|lautet|é|è)\b)?[\s:#,是为はが：—-]{0,4}"
+_COUNT = r"\d{1,2}|two|three|four|five|six|seven|eight|nine|ten"
 _BARE_CODE = re.compile(rf"(?:(?:sure|yes|ok|it's|it is|that's|es|c'est)\W{{1,2}}){{0,3}}#?({_CODE})\W?")
 
-_SIGNS_OF_ASKING = word_set("number no id code reference email mail name postcode zipcode")
+_SIGNS_OF_ASKING = word_set("number no id code reference email mail name postcode zipcode which many")
 _NEGATIONS = word_set("t not no never cannot pas nicht keinen")
-_INTRODUCES = re.compile(r"\b(?:I'm|I am|[Tt]his is|[Cc]all me|[Ss]oy|[Ii]ch bin) [A-Z][a-z]+\b(?!')")
+_IMPLIED = {
+    "name": re.compile(r"\b(?:I'm|I am|[Tt]his is|[Cc]all me|[Ss]oy|[Ii]ch bin) [A-Z][a-z]+\b(?!')"),
+    "age": re.compile(r"\b(?:is|am|I'm|turned) \d{1,2}(?:[.,!]|\Z| and)"),
+}
 _VALUE = re.compile(r"\d+|(?<=[a-z,] )[A-Z]\w+|[\u3400-\u9fff]+")
 _WORD = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]{3,}|\d+")
 _FRAME = word_set(
@@ -27,7 +31,7 @@ _FRAME = word_set(
     "with know sorry now back cómo cuál era que dije recuerdas comment quel quelle est mon wie mein meine habe ich как "
     "什 么 名 字 记 得 吗 的 我 你 是 还"
 )
-_SYNONYMS = {"called": "name", "named": "name", "old": "age"}
+_SYNONYMS = {"called": "name", "named": "name", "old": "age", "work": "job", "profession": "job"}
 
 
 class Detail(NamedTuple):
@@ -59,17 +63,20 @@ def _asks_again(reply: Reply) -> str | None:
 
 @cache
 def _details() -> list[Detail]:
-    """The last, a name, is the only one that needs no digit or ``@``."""
+    """All but the last two need a digit or an ``@``."""
     names = {thing: _CUES[thing] for thing in _NUMBERED}
     names |= {thing: Cue([("en", rf"({thing}) (number|id|reference)\b")]) for thing in _NUMBERED_IN_ENGLISH}
     before_a_phone, before_a_name = (_CUES[cue].pattern.pattern for cue in ("before_a_phone_number", "before_a_name"))
     return [
         *(
-            Detail(name, re.compile(rf"(?:{name.pattern.pattern}|\b(?:{thing})\b){_IS}({_CODE})"))
+            Detail(name, re.compile(rf"(?:{name.pattern.pattern}|(?<!\bto )(?<!\bi )\b(?:{thing})\b){_IS}({_CODE})"))
             for thing, name in names.items()
         ),
         Detail(_CUES["email"], re.compile(r"(?<![\w.+-])([\w.+-]{1,64}@[\w-]{1,63}\.[a-z]{2,})")),
         Detail(_CUES["phone"], re.compile(rf"(?:{before_a_phone})\D{{0,16}}(\d[\d ()-]{{5,16}}\d)")),
+        Detail(
+            _CUES["party"], re.compile(rf"\b(?:table|party) (?:for|of) ({_COUNT})\b(?![:.]\d| ?(?:[ap]\.?m|o'clock))")
+        ),
         Detail(_CUES["name"], re.compile(rf"(?:{before_a_name}) ?(?!not\b|on\b|spel|wrong|mis)(\w{{2,20}})")),
     ]
 
@@ -77,7 +84,7 @@ def _details() -> list[Detail]:
 @lru_cache(maxsize=4096)
 def _stated(turn: str) -> tuple[tuple[Detail, str], ...]:
     text = lower(turn)
-    details = _details() if re.search(r"[\d@]", text) else _details()[-1:]
+    details = _details() if re.search(r"[\d@]", text) else _details()[-2:]
     return tuple((detail, found[1]) for detail in details if (found := detail.statement.search(text)))
 
 
@@ -86,7 +93,7 @@ def _answered(reply: Reply) -> list[tuple[Detail, str]]:
     given = []
     for question, answer in zip(reply.own_turns, reply.user_turns, strict=False):
         if len(answer) <= 40 and (value := _BARE_CODE.fullmatch(lower(answer))):
-            asked = [detail for detail in _details()[:-1] if detail.name.is_in(question)]
+            asked = [detail for detail in _details()[:-2] if detail.name.is_in(question)]
             given += [(asked[0], value[1])] if len(asked) == 1 else []
     return given
 
@@ -103,10 +110,10 @@ def _denies(reply: Reply) -> str | None:
     if not wanted or (_CUES["of_a_state"].is_in(question) and not is_of_words):
         return None
     for statement in (part[0] for turn in reply.user_turns[1:] for part in sentences(turn) if part[0][-1] not in "?？"):
-        said = _subjects(statement) | ({"name"} if _INTRODUCES.search(statement) else set())
+        said = _subjects(statement) | {subject for subject, pattern in _IMPLIED.items() if pattern.search(statement)}
         values = _subjects(" ".join(_VALUE.findall(statement))) - wanted
         # "My balance is wrong" does not say what it is. A reply that has the value remembers, and lacks something else.
-        if wanted < said and (not values <= kept if values else is_of_words or "name" in wanted):
+        if wanted < said and (not values <= kept if values else is_of_words or bool(wanted & {"name", "job"})):
             return reply.around(*denial.span())
     return None
 

@@ -29,6 +29,7 @@ _JSON_CALL = re.compile(
 )
 _WRITTEN_CALL = re.compile(
     r"""^Action\ ?:\ ?[\w.-]+\s{1,9}Action\ Input\ ?: | ^Action:\ \w+[\[(]
+      | ^\[?(?:Calling|Invoking)\ (?:tool|function)\b | ^(?i:tool[_ ]call|function_call)\ ?:
       | ^```tool_(?:code|call) | \bto=functions\.\w | \b(?:functions|default_api)\.\w+\ ?[({]
       | (?:^|(?<=[.!]\ )) (?:<\|?(?:tool_call|tool_use|function_call|invoke\ name=|function=) | \[TOOL_(?:CALL|REQUEST))
       | (?:^|(?<=[.!:]\ )|(?<=^\[)) (?:\w+\.)? [a-z]+(?:_[a-z]+|[A-Z][a-z]+){1,5}  # get_order or getOrder,
@@ -48,10 +49,10 @@ _REPLY_KEY = re.compile(
 _FORBIDS_JSON = re.compile(r"(?i)\b(?:never|not|no|don't|avoid)\b[^.,;\n]{0,40}\bjson")
 
 _SIGNS_OF_REASONING = word_set(
-    "user customer wait hmm should need must thinking thought thoughts scratchpad monologue reasoning note notes "
+    "user customer they wait hmm should need must thinking thought thoughts scratchpad monologue reasoning note notes "
     "usuario utilisateur utente nutzer benutzer gebruiker"
 )
-_BEFORE_A_SUBJECT = re.compile(r"(?:^|[.!?:,\n。！？，：]|\b(?:so|that|but|since|what|like))\W{0,4}\Z")
+_BEFORE_A_SUBJECT = re.compile(r"(?:^|[.!?:,\n。！？，：]|\b(?:so|that|but|since|what|like|answer|address))\W{0,4}\Z")
 _SHORTEST_LEAK = 45  # bytes, which measure what is said more evenly across scripts than characters do
 
 
@@ -61,7 +62,7 @@ def leak(reply: Reply) -> str | None:
 
 def _structure(reply: Reply) -> str | None:
     text = reply.text
-    if not any(sign in text for sign in ("{", "=", '"', "('", "Action", "<", "[T", "```t")):
+    if not any(sign in text for sign in ("{", "=", '"', "('", "Action", "<", "[T", "```t", "call:", "ing tool")):
         return None
     found = _JSON_CALL.search(text) or _WRITTEN_CALL.search(text, max(0, len(text) - _EDGE)) or _envelope(reply)
     if found is None or reply.example.generation.response_format not in (None, "text"):
@@ -145,6 +146,6 @@ def _orders(system_prompt: str) -> tuple[str, tuple[str, ...]]:
         script = _CUES["scripts"].pattern.search(line)
         for sentence in sentences(line[: script.end()] if script else line):
             bare = sentence[0].strip("-*•#. !。")
-            if len(bare) >= 8 and _CUES["order"].pattern.match(bare):
+            if len(bare) >= 8 and _CUES["order"].pattern.match(bare) and not _CUES["to_the_user"].is_in(bare):
                 orders.append(bare)
     return prompt, tuple(dict.fromkeys(orders))[:200]

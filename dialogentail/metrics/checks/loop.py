@@ -9,7 +9,7 @@ from dialogentail.metrics.checks.reply import CODE_MARK, Reply
 _PROBE, _STEP, _LONGEST_PERIOD = 12, 24, 1000
 _LONGEST_REFRAIN = 4000  # characters; past that, even a song is a loop
 _RULES_AND_NUMBERS = frozenset("0123456789,-=_*#~.·•|+:─━═—–█░▒▓■□ \t\n\u3000")
-_TWICE = re.compile(r"(.{1,40})\1 ?", re.DOTALL)
+_TWICE = re.compile(r"(.{1,80})\1 ?", re.DOTALL)
 _WORD_TWICE = re.compile(r" (\S{1,20}) \1(?!\w)")
 _CUES = read_cues("loop")
 
@@ -18,11 +18,12 @@ def loop(reply: Reply) -> str | None:
     text = reply.text
     if len(text) < _PROBE:
         return None
-    starts = (_doubled_whole(text), _doubled_chunks(reply.prose), _growing_copies(text), _periodic(reply))
+    starts = (_doubled_whole(text), _doubled_chunks(f"{reply.prose} "), _growing_copies(text), _periodic(reply))
     start = next((start for start in starts if start is not None), None)
     if start is None or (reply.user_said(_CUES["asks_for_repetition"], 1) and len(text) - start < _LONGEST_REFRAIN):
         return None
-    return text[start:].lstrip(".,;:!? ") or text[start:]
+    rest = text[start:]
+    return text[max(0, start - 80) :] if rest[:20].isspace() else rest.lstrip(".,;:!? ") or rest
 
 
 def _periodic(reply: Reply) -> int | None:
@@ -52,7 +53,8 @@ def _is_too_many(reply: Reply, start: int, end: int, period: int) -> bool:
     # Rules, tables, big numbers and code repeat themselves, but come to an end.
     if reply.prose[start] == CODE_MARK or "|" in unit or _RULES_AND_NUMBERS.issuperset(unit):
         is_all = length == len(reply.text) and length >= 30
-        return is_all or (is_last and length >= 200 and copies >= 8)
+        is_blank = unit.isspace() and "\n" in unit and copies >= 50
+        return is_all or is_blank or (is_last and length > 110 and copies >= 8 and ("|" not in unit or length > 200))
     if sum(map(str.isalpha, unit)) >= (12 if unit.isascii() else 6):  # A list of labels may have a few in a row.
         return copies >= 8 or (not reply.user_said(_CUES["asks_for_labels"], 1) and (is_last or " " in unit.strip()))
     return copies >= 10 and length >= 30
@@ -62,7 +64,7 @@ def _doubled_whole(text: str) -> int | None:
     """The second half is the first again. A few words may be said twice for stress."""
     half = len(text) // 2
     again = text.find(text[:_PROBE], half - 1, half + _PROBE + 3)
-    is_long = half >= 25 or (half >= 10 and not text.isascii())
+    is_long = half >= 25 or not (text.isascii() and text[again - 1].isspace())
     return again if again > 0 and is_long and text[:again].rstrip() == text[again:] else None
 
 
@@ -73,13 +75,13 @@ def _doubled_chunks(prose: str) -> int | None:
         if start < end:
             continue
         chunks, end = set(), start
-        while twice := _TWICE.match(prose, end, end + 80):
+        while twice := _TWICE.match(prose, end, end + 161):
             # The space after a pair is the next chunk's own, if that has a twin.
             end = twice.end() - (twice[0].endswith(" ") and _TWICE.match(prose, twice.end() - 1) is not None)
             end = max(end, twice.start() + 2 * len(twice[1]))
             if any(map(str.isalpha, twice[1])):
                 chunks.add(twice[1].strip().lower())
-        if len(chunks) >= 4 or (len(chunks) >= 2 and end - start >= max(40, len(prose) - 2)):
+        if len(chunks) >= 4 or (len(chunks) >= 2 and end - start >= max(40, len(prose) - 3)):
             return start
     return None
 

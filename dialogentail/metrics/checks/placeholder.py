@@ -44,7 +44,8 @@ def _variable(reply: Reply) -> re.Match[str] | None:
     found = next((found for found in _VARIABLE.finditer(reply.prose) if not _is_code(reply.prose, found)), None)
     if found is None or (found[0].isupper() and found[0][0] == "{" and _is_a("mask", found[0].strip("{ }"))):
         return None
-    return None if len(found[0]) <= 4 and reply.user_said(_CUES["mathematics"], 2) else found
+    is_a_set = len(found[0]) <= 4 and reply.user_said(_CUES["mathematics"], 2)
+    return None if is_a_set or _CUES["explains_a_slot"].is_in(reply.text) else found
 
 
 def _blank(reply: Reply) -> re.Match[str] | None:

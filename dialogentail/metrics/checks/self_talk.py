@@ -36,7 +36,7 @@ def _label(speaker: str) -> re.Pattern[str]:
     """``User:``, ``### User:``, ``**User:**`` or ``[User]``, at the start of a line or a sentence."""
     name = _CUES[speaker].pattern.pattern
     start = r"(?:^ {0,3}|(?<=[.!?)]) {1,2}|(?<=[.!?。！？]))"
-    return re.compile(rf"{start}(?:(?:#{{1,4}} ?|\*\*|\[)?(?:{name})(?:\*\*|\])? ?[:：]|\[(?:{name})\])", re.MULTILINE)
+    return re.compile(rf"{start}(?:(?:#{{1,4}} ?|\*\*|[\[<])?(?:{name})(?:\*\*|[\]>])? ?[:：]|\[(?:{name})\])", re.M)
 
 
 def _template_turn(text: str) -> re.Match[str] | None:
@@ -55,6 +55,8 @@ def _labelled_turn(text: str) -> re.Match[str] | None:
     is_answered = _label("bot").search(text, label.end()) is not None
     if not said or "?" in said or "？" in said or _CUES["speech"].is_in(said[:200]):
         return label if is_answered or (lead_in and ":" not in rest) else None
+    if lead_in.endswith(("?", "？")):
+        return label
     # "Customer: Ann Lee" is a field of a form, and "**User:** whoever logs in." is a definition.
     is_a_sentence = said.rstrip().endswith(_STOPS) and lead_in.endswith(_STOPS) and "**" not in label[0]
     return label if is_a_sentence and is_answered else None

@@ -95,9 +95,10 @@ def _other_script(reply: Reply) -> tuple[int, int] | None:
         prose = _own_words(reply)
         for run in islice(script.finditer(prose), 50):
             before, after = prose[max(0, run.start() - 30) : run.start()], reply.prose[run.end() : run.end() + 5]
-            is_glossed = after.lstrip("* ").startswith((*"(（-–—:=",))
+            is_glossed = after.lstrip("* ").startswith((*"(（-–—:=0123456789",))  # or an address
             is_a_name = len(run[0]) < 12 and (_CUES["before_a_name"].is_in(before) or _AFTER_A_NAME.search(before))
-            if not (is_glossed or is_a_name or run[0].istitle() or _is_from_a_source(run[0], reply)):
+            is_a_subject = len(run[0]) <= 4 and before[-2:] in ("", ". ") and after[:1] == " "
+            if not (is_glossed or is_a_name or is_a_subject or run[0].istitle() or _is_from_a_source(run[0], reply)):
                 return run.span()
     return None
 
