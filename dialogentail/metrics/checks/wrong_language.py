@@ -79,6 +79,8 @@ def _whole(reply: Reply) -> tuple[int, int] | None:
     if not (_is_foreign(reply.text, reply) and _is_foreign(own := _own_words(reply), reply)):
         return None
     # A short sentence around a foreign name is taken for foreign.
+    if in_other_script(own) and _users_language(reply) == "en" and len(reply.words & _ONLY_ENGLISH) > 1:
+        return None
     is_long = in_other_script(own) or sum(word.islower() for word in own[:1000].split()) >= _FEWEST_WORDS - 2
     return (0, len(reply.text)) if is_long else None
 
