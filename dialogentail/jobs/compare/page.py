@@ -29,6 +29,7 @@ def write_page(path: StrPath, result: "Comparison") -> None:
         path,
         verdict=result.verdict,
         passed=result.passed if result.gates else None,
+        breakdowns=result.breakdowns,
         tables=[
             *result.gate_tables(),
             *count_tables(result.breakdowns),

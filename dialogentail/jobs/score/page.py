@@ -2,6 +2,7 @@
 
 from array import array
 from collections import defaultdict
+from collections.abc import Sequence
 from math import nan
 from zlib import crc32
 
@@ -12,6 +13,7 @@ from dialogentail.jobs.gates import GatedResult
 from dialogentail.report.breakdowns import count_tables
 from dialogentail.report.html import Page
 from dialogentail.report.plots import distribution_figure
+from dialogentail.report.slices import Slicer
 from dialogentail.report.tables import Table
 from dialogentail.report.wording import UNNAMED, format_interval, listed
 from dialogentail.scores.conversations import ScoredConversation
@@ -23,18 +25,20 @@ from dialogentail.stats.bootstrap import Mean, mean_with_interval
 class ScorePage:
     """Besides the page's sample of chats, it keeps each score as a bare number: enough for intervals and plots."""
 
-    def __init__(self, title: str, table: ScoreTable) -> None:
-        self._page, self._summary = Page(title, table), table.summary
+    def __init__(self, title: str, table: ScoreTable, slicers: Sequence[Slicer] = ()) -> None:
+        self._page, self._summary = Page(title, table, slicers), table.summary
         self._conversations: dict[str, array[int]] = defaultdict(lambda: array("L"))
         self._scores: dict[str, dict[str, array[float]]] = {m: defaultdict(lambda: array("d")) for m in table.specs}
         table.watch(self._add)
 
     def write(self, path: StrPath, result: GatedResult) -> None:
         self._scores = {metric: self._scores[metric] for metric in self._summary.overall}
+        means = None if result.breakdowns.overall.judged else _means_in_words(self._summary)
         self._page.write(
             path,
-            verdict=next(iter(result.failures()), _means_in_words(self._summary)),
+            verdict=next(iter(result.failures()), means),
             passed=result.passed if result.gates else None,
+            breakdowns=result.breakdowns,
             tables=[*result.gate_tables(), *count_tables(result.breakdowns), self._means()],
             figures=(
                 distribution_figure(metric, {system: np.asarray(scores) for system, scores in by_system.items()})
