@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from dialogentail.jobs.compare import Comparison, compare
     from dialogentail.jobs.evaluate import Evaluation, evaluate
     from dialogentail.jobs.replies import Scores, reward, score
+    from dialogentail.jobs.report import Report, report_scores
     from dialogentail.jobs.score import score_batch
     from dialogentail.logs.convai import ConvAIReader
     from dialogentail.paper.swag import SwagReader
@@ -24,6 +25,7 @@ __all__ = [
     "Evaluation",
     "GateError",
     "InputError",
+    "Report",
     "Scores",
     "SwagReader",
     "__version__",
@@ -31,6 +33,7 @@ __all__ = [
     "compare",
     "evaluate",
     "read_scores",
+    "report_scores",
     "reward",
     "score",
     "score_batch",
@@ -42,6 +45,7 @@ _HOMES = {
     **dict.fromkeys(["Comparison", "compare"], "jobs.compare"),
     **dict.fromkeys(["Evaluation", "evaluate"], "jobs.evaluate"),
     **dict.fromkeys(["Scores", "reward", "score"], "jobs.replies"),
+    **dict.fromkeys(["Report", "report_scores"], "jobs.report"),
     "score_batch": "jobs.score",
     "read_scores": "scores.files",
     "ConvAIReader": "logs.convai",

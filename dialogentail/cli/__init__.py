@@ -22,6 +22,7 @@ logger = logging.getLogger("dialogentail")
 COMMANDS = {
     "evaluate": "score responses, correlate with human ratings and draw the paper's plots (the default)",
     "score": "score each response of a file or chat log",
+    "report": "count what broke in stored scores, by any field or over time",
     "inspect": "show how a file is read, without loading a model",
     "compare": "test whether systems differ",
     "benchmark": "measure how far metrics agree with people",

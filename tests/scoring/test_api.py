@@ -118,7 +118,7 @@ import contextlib, io, sys
 import dialogentail
 from dialogentail.cli import main
 
-for command in ("score", "compare", "cache"):
+for command in ("score", "compare", "report", "serve", "cache"):
     with contextlib.suppress(SystemExit), contextlib.redirect_stdout(io.StringIO()):
         main([command, "--help"])
 print(sorted({"torch", "pandas", "numpy"} & sys.modules.keys()))
