@@ -51,5 +51,5 @@ def run(args: argparse.Namespace) -> int:
         for (name, each), model in zip(listing.items(), DEFAULT_MODELS, strict=True)
     ]
     print(format_table(rows, ["model", "MB", "terms", "here", "for"]))
-    print("\nThe judges add weights of our own, whose terms are in docs/judge.md. Some are for non-commercial use.")
+    print("\nThe judges add weights of our own, whose terms are in docs/metrics.md. Some are for non-commercial use.")
     return 0

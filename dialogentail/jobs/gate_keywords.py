@@ -20,6 +20,7 @@ from dialogentail.jobs.kinds import (
     pairs,
     text,
 )
+from dialogentail.jobs.report_keywords import By
 from dialogentail.metrics import BESIDE_COHERENCE, DEFAULT_METRICS
 from dialogentail.scores import CHUNK_SIZE, LOCAL_RAY, MAX_CANNED, MAX_EMPTY, MAX_REFUSALS, WORST_SHOWN
 
@@ -91,6 +92,7 @@ class ScoreKeywords(GateKeywords, ParallelKeywords, ReadingKeywords, MetricKeywo
     output: Annotated[
         Location, Flag("FILE", ".jsonl, .json, .csv, .tsv or .parquet; - for JSON lines on stdout", also=("-o",))
     ]
+    by: By
     history_turns: Annotated[Whole, Flag("N", "write only the last N turns of each history")]
     fail_under: Annotated[
         Mapping[str, float] | None,

@@ -4,11 +4,12 @@ import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from dialogentail.io.files import StrPath
 from dialogentail.io.score_cells import Record
-from dialogentail.logs.in_memory import Input
+from dialogentail.logs.in_memory import InMemory, Input
 from dialogentail.metrics import MetricSpec, column_spec
 from dialogentail.scores.conversations import ScoredConversation, Verdicts, in_conversations
 from dialogentail.scores.files.reading import Marks, read_rows
@@ -78,11 +79,17 @@ class ScoreTable:
     def read(cls, *paths: Input, ignored_reasons: Collection[str] = ()) -> Self:
         """Score files as one stream. Its metrics are those of each file's first row, whose signatures must agree."""
         marks = Marks()
-        streams = [read_rows(path, marks) for path in paths]
-        heads = [list(islice(stream, 1)) for stream in streams]
-        columns = dict.fromkeys(column for head in heads for row in head for column in row)
+        streams: list[Iterable[Record]] = []
+        columns: dict[str, None] = {}
+        for path in paths:
+            stream = read_rows(path, marks)
+            head = list(islice(stream, 1))
+            columns |= dict.fromkeys(chain(*head))
+            # A year of hourly files cannot all stay open, and a pipe cannot be opened twice.
+            is_file = not isinstance(path, InMemory) and Path(path).is_file()
+            streams.append(read_rows(path, marks) if is_file else chain(head, stream))
         specs = list(map(column_spec, marks.signatures))
-        rows = chain.from_iterable(map(chain, heads, streams))
+        rows = chain.from_iterable(streams)
         table = cls.from_rows(rows, specs, marks.signatures, columns, ignored_reasons)
         table.optional = [spec.name for spec in specs[1:] if spec.needs == "sources"]
         return table

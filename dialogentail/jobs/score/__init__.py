@@ -31,6 +31,8 @@ from dialogentail.scores.table import ScoreTable
 if TYPE_CHECKING:
     import pandas as pd
 
+    from dialogentail.report.slices import Slicer, Slices
+
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
@@ -50,6 +52,7 @@ class ScoreSettings(GateSettings):
     references: Sequence[StrPath] = ()
     keep_rows: bool = False
     output: StrPath | None = None
+    by: Sequence[str] = ()
     history_turns: int | None = None
     fail_under: Mapping[str, float] = field(default_factory=dict)
     ray: str | None = None
@@ -72,12 +75,14 @@ class ScoreSettings(GateSettings):
 class ScoreResult(GatedResult):
     table: ScoreTable
     settings: ScoreSettings
+    slices: Sequence["Slices"] = ()
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "format_version": FORMAT_VERSION,
             **self.table.summary.to_dict(),
             "breakdowns": self.breakdowns.to_dict(),
+            "slices": [each.to_dict() for each in self.slices],
             "gates": [gate.to_dict() for gate in self.gates],
             "passed": self.passed,
             "signatures": self.table.signatures,
@@ -85,7 +90,13 @@ class ScoreResult(GatedResult):
 
     def sections(self, *, means_only: bool = False) -> list[str | Table]:
         broke = [] if means_only else [*count_tables(self.breakdowns), *worst_replies(self.breakdowns)]
-        return [means_table(self.table.summary), *broke, signature_lines(self.table.signatures), *self.gate_sections()]
+        sliced: list[str | Table] = [each.table() for each in self.slices]
+        if self.slices:
+            from dialogentail.report.slices import worse_in_words
+
+            sliced += filter(None, [worse_in_words(self.slices)])
+        ending = [signature_lines(self.table.signatures), *self.gate_sections()]
+        return [means_table(self.table.summary), *sliced, *broke, *ending]
 
 
 def score_batch(rows: Rows | None = None, *more: StrPath, **keywords: Unpack[ScoreKeywords]) -> "pd.DataFrame":
@@ -100,6 +111,8 @@ def score_batch(rows: Rows | None = None, *more: StrPath, **keywords: Unpack[Sco
         raise InputError("score_batch returns its rows rather than print them", remedy="Name a file, or no output")
     result = score_log([] if rows is None else [rows, *more], keep_rows=True, **keywords)
     frame = in_input_order(result.table.frame, rows, result.settings.source, result.settings.reading)
+    if result.slices:
+        frame.attrs["slices"] = [each.to_dict() for each in result.slices]
     if failures := result.failures():
         raise GateError(failures, frame)
     return frame
@@ -129,12 +142,17 @@ def score_log(
     table.history_turns = settings.history_turns
     settings.require_a_judge([table.specs[judge] for judge in table.judges])
     breakdowns = Breakdowns(table, settings.worst)
+    slicers: list[Slicer] = []
+    if settings.by:
+        from dialogentail.report import slices  # it loads SciPy
+
+        slicers = [slices.Slicer(table, name) for name in dict.fromkeys(settings.by)]
 
     page = None
     if settings.report:
         from dialogentail.jobs.score.page import ScorePage
 
-        page = ScorePage(f"Scores of {PurePath(display_name(files[0])).name}" if files else "Scores", table)
+        page = ScorePage(f"Scores of {PurePath(display_name(files[0])).name}" if files else "Scores", table, slicers)
     if settings.keep_rows:
         table.load()
     if settings.output:
@@ -147,7 +165,7 @@ def score_log(
     table.log_notices()
 
     gates = list(_gates(settings, table, breakdowns)) if settings.is_gated else []
-    result = ScoreResult(table, settings, gates=gates, breakdowns=breakdowns)
+    result = ScoreResult(table, settings, [slicer.slices for slicer in slicers], gates=gates, breakdowns=breakdowns)
     if settings.junit:
         result.write_junit(settings.junit, "dialogentail score")
     if page and settings.report:
