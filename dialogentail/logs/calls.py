@@ -117,7 +117,7 @@ def _entries(rows: Iterable[Row], reading: Reading, clock: Clock) -> Iterator[En
                     and "conversation" in record
                     and (kept := kept_conversation(from_cell(record["conversation"])))
                 ):
-                    session = _session(kept, row, reading, clock)._replace(keeps=True)
+                    session = _session(row, reading, clock, kept)
                     yield Entry(place, number, session=session, unread=(record, _LAYOUT_NUMBERS[layout]))
                 elif is_linked and "previous_response_id" in record:
                     previous = as_name(record["previous_response_id"], "previous_response_id")
@@ -125,8 +125,7 @@ def _entries(rows: Iterable[Row], reading: Reading, clock: Clock) -> Iterator[En
                     yield Entry(
                         place, number, threads.continued(_answers(record, layout, reading, number), name, previous)
                     )
-                elif layout.in_sessions and (name := _continues(row, reading)):
-                    session = _session(name, row, reading, clock)
+                elif layout.in_sessions and (session := _session(row, reading, clock)):
                     yield Entry(place, number, (), session, (), (record, _LAYOUT_NUMBERS[layout]))
                 else:
                     examples = examples_of(_answers(record, layout, reading, number))
@@ -160,26 +159,22 @@ def _call(row: Row, number: int, reading: Reading, clock: Clock) -> Call:
     try:
         are_choices = layout.span.lists_choices and span.kind is Kind.MODEL
         answers = _answers(record, layout, reading, number, are_choices=are_choices)
-        name = _continues(row, reading)
-        return Call(place, number, span, answers, _session(name, row, reading, clock) if name else None)
+        return Call(place, number, span, answers, _session(row, reading, clock))
     except InputError as error:
         return Call(place, number, span, fault=error)
 
 
-def _continues(row: Row, reading: Reading) -> str:
+def _session(row: Row, reading: Reading, clock: Clock, kept: str = "") -> Session | None:
     """The session that a bare question continues. A list of messages is all that the model was given."""
-    columns = reading.layouts.columns(row.layout, tuple(row.record))
-    asked = from_cell(columns.value(row.record, "history"))
-    if not isinstance(asked, str) and (is_list(asked) or (isinstance(asked, Mapping) and "messages" in asked)):
-        return ""
-    return as_name(columns.value(row.record, "conversation_id"), "conversation_id")
-
-
-def _session(name: str, row: Row, reading: Reading, clock: Clock) -> Session:
     record = row.record
     columns = reading.layouts.columns(row.layout, tuple(record))
-    if clock.is_in(record):
-        return Session(name, clock.position(record, columns, name), True)
+    name = kept or as_name(columns.value(record, "conversation_id"), "conversation_id")
+    asked = from_cell(columns.value(record, "history"))
+    is_whole = type(asked) is not str and (is_list(asked) or (isinstance(asked, Mapping) and "messages" in asked))
+    if not name or (is_whole and not kept):
+        return None
+    if (position := clock.position(record, columns, name)) or kept or clock.is_in(record):
+        return Session(name, position, True, bool(kept))
     # With no times, nothing says that two systems took turns in one conversation.
     return Session(f"{name}\n{as_name(columns.value(record, 'system'), 'system')}", None, False)
 
@@ -240,12 +235,8 @@ def _session_examples(entries: list[Entry], reading: Reading, clock: Clock) -> l
             records.append(answers)
     if not first.session.keeps and stand_alone(records):
         return list(zip(numbers, map(examples_of, records), strict=True))
-    examples = continued(
-        records,
-        records[0][0].details.conversation_id or first.session.name.partition("\n")[0]
-        if first.session.keeps and records
-        else "",
-    )
+    kept = first.session.name if first.session.keeps and records else ""
+    examples = continued(records, kept and (records[0][0].details.conversation_id or kept))
     if not first.session.is_timed:
         return list(zip(numbers, examples, strict=True))
     return [(first.number, by_system(records, examples))]

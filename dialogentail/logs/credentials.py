@@ -5,6 +5,7 @@ import re
 import reprlib
 from collections.abc import Mapping
 from functools import lru_cache
+from operator import is_
 from typing import Any
 
 from dialogentail.logs.cells import from_cell
@@ -22,6 +23,7 @@ _TOKEN = re.compile(r"\btoken$")
 _TOKEN_OF_TEXT = re.compile(r"\b(?:[be]os|pad|unk|sep|cls|mask|stop|start|end|first|last|next|per|top|page) token$")
 _NUMBER = re.compile(r"[\d.]{1,9}")
 _PAIR_NAME = re.compile(r"(.*\.)?(?:name|key|header)", re.IGNORECASE)
+_MAY_HOLD_A_FIELD = re.compile(r"""[=\[]|: |["']:""")
 _HINTS = ("key", "token", "secret", "pass", "pwd", "auth", "cookie", "cred", "jwt", "bearer", "connection")
 # A name and its value, in a text that cannot be parsed: in quotes, as a header's line, or in an address.
 _IN_TEXT = [
@@ -29,6 +31,7 @@ _IN_TEXT = [
     re.compile(r"(?im)(?:^|-H ['\"])(?P<name>authorization|cookie|api_key|\w{1,30}(?:-\w{1,30}){1,5}): (?P<value>.+)"),
     re.compile(r"[?&](?P<name>[\w-]{3,60})=(?P<value>[^&\s\"']+)"),
 ]
+_PLAIN = (int, float, bool, type(None))
 _REMOVED = "[removed]"
 
 
@@ -51,19 +54,24 @@ def brief(value: object) -> str:
 def _cleaned(value: Any) -> Any:
     if isinstance(value, str):
         return _text(value)
+    if type(value) is dict or (type(value) not in _PLAIN and isinstance(value, Mapping)):
+        fields = value
+        for name, inner in value.items():
+            if type(inner) not in _PLAIN and (cleaned := _cleaned(inner)) is not inner:
+                fields = dict(value) if fields is value else fields
+                fields[name] = cleaned
+        dropped = _dropped(value)
+        return {name: inner for name, inner in fields.items() if name not in dropped} if dropped else fields
     if isinstance(value, list | tuple):
         items = [_cleaned(item) for item in value if not _is_header(item)]
-        return value if len(items) == len(value) and all(a is b for a, b in zip(items, value, strict=True)) else items
-    if isinstance(value, Mapping):
-        fields = {name: _cleaned(inner) for name, inner in value.items()}
-        for name in _dropped(value):
-            fields.pop(name, None)
-        return value if len(fields) == len(value) and all(fields[name] is value[name] for name in fields) else fields
+        return value if len(items) == len(value) and all(map(is_, items, value)) else items
     return value
 
 
 def _dropped(fields: Mapping[Any, Any]) -> list[Any]:
     suspects, pairs = _suspects(tuple(fields))
+    if not (suspects or pairs):
+        return []
     names = [name for name in suspects if _is_credential(str(name), fields[name])]
     return names + [value for name, value in pairs if _is_header((fields[name], fields[value]))]
 
@@ -107,10 +115,10 @@ def _kind(name: str) -> str | None:
 
 
 def _text(text: str) -> str:
-    if ":" not in text and "=" not in text and "[" not in text:
+    if not _MAY_HOLD_A_FIELD.search(text):
         return text
     lowered = text.lower()
-    if not any(hint in lowered for hint in _HINTS):
+    if not any(map(lowered.__contains__, _HINTS)):
         return text
     if not isinstance(parsed := from_cell(text.strip()), str):
         cleaned = _cleaned(parsed)

@@ -96,7 +96,7 @@ def unwrapped(item: Record) -> Record:
 
 def is_envelope(value: object) -> bool:
     """Whether a value is a request, a response or an exchange: no message itself, but with messages or texts in it."""
-    if not isinstance(value, Mapping) or isinstance(value.get("content"), str | list):
+    if isinstance(value, str) or not isinstance(value, Mapping) or isinstance(value.get("content"), str | list):
         return False
     filled = {plain_name(name) for name, inner in value.items() if isinstance(inner, str | list | Mapping)}
     if filled & {"text", "utterance", "value"} and not isinstance(value.get("text"), Mapping):

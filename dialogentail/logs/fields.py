@@ -140,7 +140,7 @@ def read_details(record: Record, columns: Columns, decoder: Decoder, sources: Se
     except InputError as error:
         remedy = f"{error.remedy}; if {has['rating'][0]!r} holds no ratings, pass --columns rating="
         raise InputError(error.cause, remedy=remedy) from None
-    parent = columns.value(record, "parent")
+    parent = columns.value(record, "parent") if "parent" in has else None
     extra, generation = columns.extra(record), generation_in(record)
     for name in has.get("sources", ()):
         if sources or not is_filled(record[name]):
@@ -150,8 +150,8 @@ def read_details(record: Record, columns: Columns, decoder: Decoder, sources: Se
         generation = merged(stored, generation)
     return Details(
         as_id(columns.value(record, "id")) if "id" in has else None,
-        as_name(columns.value(record, "conversation_id"), "conversation_id"),
-        as_name(columns.value(record, "system"), "system") or None,
+        as_name(record[has["conversation_id"][0]], "conversation_id") if "conversation_id" in has else "",
+        as_name(record[has["system"][0]], "system") or None if "system" in has else None,
         as_texts(columns.values(record, "references"), "reference", notation) if "references" in has else (),
         as_texts(columns.values(record, "persona"), "persona", notation) if "persona" in has else (),
         ratings,

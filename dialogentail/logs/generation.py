@@ -41,7 +41,8 @@ def generation_in(value: object, depth: int = 0) -> Generation:
     found = PLAIN
     for name, use in _telling(tuple(value)):
         if use is _HOLDER:
-            found = merged(found, generation_in(value[name], depth + 1))
+            if type(inner := value[name]) is dict or (type(inner) is str and inner.startswith("{")):
+                found = merged(found, generation_in(inner, depth + 1))
         elif use is _ENDING and _is_limit(from_cell(value[name])):
             found = merged(found, Generation(hit_token_limit=True))
         elif use is _FORMAT and (asked := _format(str(name), from_cell(value[name]))):

@@ -97,6 +97,7 @@ _TRANSCRIPTS = [
     ]
 ]
 _MAY_BE_TRANSCRIPT = re.compile(r"(?i:user|human|assistant|bot|ai|system|customer|agent)[:\n]|### |A chat b|Below is")
+_NOT_PLAIN = re.compile(rf"[{{\[\s]|data:|event:|analysis|{SILENCE}|{_MAY_BE_TRANSCRIPT.pattern}")
 _SPEAKER_LABEL = re.compile(r"^(user|human|customer|assistant|bot|ai|agent|system): ", re.IGNORECASE | re.MULTILINE)
 
 
@@ -108,9 +109,14 @@ class Unseen:
     ran_on: str | None = None
 
 
+def is_plain(text: str) -> bool:
+    """A quick test that most texts pass, and no text that is JSON, a transcript, a stream, or has markup."""
+    if _NOT_PLAIN.match(text):
+        return False
+    return ("<" not in text and "[" not in text and text.isascii()) or not _MAY_HAVE_MARKUP.search(text)
+
+
 def may_have_markup(text: str) -> bool:
-    if text.isascii() and "<" not in text and "[" not in text:
-        return text.startswith(_BARE_STARTS)
     return text.startswith(_BARE_STARTS) or bool(_MAY_HAVE_MARKUP.search(text))
 
 

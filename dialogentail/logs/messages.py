@@ -66,6 +66,8 @@ class Decoder:
     def history(self, value: object, *, is_object: bool = False) -> list[Message]:
         """What is said or read in a text, a message, a request, or a list. With `is_object`, JSON is never a text."""
         if isinstance(value, str):
+            if markup.is_plain(text := as_text(value, "history")) and "|||" not in text and "__eou__" not in text:
+                return [Message(Turn(text))] if text else []
             value = self._from_text(value, is_object)
         if isinstance(value, str):
             text = as_text(without_credentials(value) if value.startswith("{") else value, "history")
@@ -80,6 +82,8 @@ class Decoder:
     def replies(self, value: object, *, is_object: bool = False) -> list[list[Message]]:
         """The messages of each alternative in a response. An agent's may repeat the conversation that led to them."""
         if isinstance(value, str):
+            if markup.is_plain(text := as_text(value, "response")):
+                return [[Message(Turn(text, ASSISTANT))]]
             value = chunks_in(value) or self._from_text(value, is_object, lists=False)
         if isinstance(value, str) or not (isinstance(value, Mapping) or is_list(value)):
             return [[self.reply(as_text(value, "response"))]]
@@ -115,7 +119,10 @@ class Decoder:
 
     def message(self, record: Record, columns: Columns) -> Message:
         """One message. It has no turn if the user saw nothing of it: reasoning, a tool's call, a bare image."""
-        speaker = columns.value(record, "role")
+        speaker, content = columns.value(record, "role"), columns.value(record, "content")
+        is_bare = len(record) == 2 and type(speaker) is str and type(content) is str and markup.is_plain(content)
+        if is_bare and self.role(speaker) in (USER, ASSISTANT):  # as most are
+            return Message(Turn(as_text(content, "message's content"), self.role(speaker)))
         speaker = as_text(speaker.get("role") if type(speaker) is dict else speaker, "role")
         kind = record.get("type")
         if kind and not speaker and kind != "message" and str(kind) not in SHOWN_PARTS:
@@ -128,7 +135,7 @@ class Decoder:
         role = self.role(speaker) if speaker else None
         if role == TOOL or (speaker and plain_name(speaker) not in ROLES and self._is_a_tool(speaker, record)):
             self.left_out[markup.TOOL_USE] += 1
-            return Message(None, self.tools.message(record, speaker, columns.value(record, "content")), record=record)
+            return Message(None, self.tools.message(record, speaker, content), record=record)
         if record.get("channel") == "analysis":
             return self._hidden(record, markup.REASONING)
         return self._spoken(record, columns, role)
@@ -207,29 +214,25 @@ class Decoder:
 
     def _spoken(self, record: Record, columns: Columns, role: str | None) -> Message:
         content = columns.value(record, "content")
-        if len(record) == 2 and content and type(content) is str and not content.startswith("["):  # as most are
-            return self.said(as_text(content, "message's content"), role)
-        parts = self._parts()
-        text = parts.words(content)
-        text = text or self._other_content(record, parts) or text
-        extras = record.get("additional_kwargs")
-        holders = (record, extras) if isinstance(extras, Mapping) else (record,)
-        calls = [
-            one[key]
-            for one in holders
-            for key in ("tool_calls", "toolCalls", "function_call")
-            if is_filled(one.get(key))
-        ]
-        if calls:
+        found = self.documents(record, columns) if "sources" in columns.by_field else []
+        text: str | None
+        if content and type(content) is str and not content.startswith("["):
+            text = as_text(content, "message's content")
+        else:
+            text = (parts := self._parts()).words(content)
+            text = text or self._other_content(record, parts) or text
+            found += parts.sources
+        if calls := _tool_calls(record) or _tool_calls(record.get("additional_kwargs")):
             self.left_out[markup.TOOL_USE] += 1
-        found = [*self.documents(record, columns), *parts.sources, *self.tools.used(calls[:1], "call")]
+            found += self.tools.used(calls, "call")
         if text is None or (calls and not text):
             return Message(None, found, record=record)
         if not text and "content" not in columns and role != SYSTEM:
             raise InputError(f"the message {brief(record)} has no content", remedy=NAME_THE_PATH)
-        message = self.said(text, role).with_sources(found)
-        generation = merged(message.generation, generation_in(record)) if role == ASSISTANT else PLAIN
-        return Message(message.turn, message.sources, message.calls, generation, record)
+        turn, sources, called, generation, _ = self.said(text, role).with_sources(found)
+        return Message(
+            turn, sources, called, merged(generation, generation_in(record)) if role == ASSISTANT else PLAIN, record
+        )
 
     def _other_content(self, record: Record, parts: Parts) -> str | None:
         """Where the words are when a message's content is empty."""
@@ -259,7 +262,7 @@ class Decoder:
 
     def _texts(self, texts: list[str], *, may_have_labels: bool = False) -> list[Message]:
         """Turns whose speakers are not known, unless each starts with its label."""
-        if self.keep_markup or not texts:
+        if self.keep_markup or all(map(markup.is_plain, texts)):
             return [Message(Turn(text)) for text in texts if text]
         if may_have_labels and markup.split_label(texts[0])[0]:
             spoken = [markup.split_label(text) for text in texts if text]
@@ -303,7 +306,7 @@ class Decoder:
                 return _ended(self._object(inner), generation_in(item))
             if _only_calls(item):
                 self.left_out[markup.TOOL_USE] += 1
-                return [Message(None, self.tools.used(item.get("tool_calls") or item.get("toolCalls") or item))]
+                return [Message(None, self.tools.used(_tool_calls(item) or item))]
             if not item.get("type") and is_envelope(item):
                 return self._envelope(item)
         return [self.message(item, self._columns(names, "role", "content", "sources"))]
@@ -397,12 +400,20 @@ def _is_text_part(item: object) -> bool:
     return isinstance(item, Mapping) and item.get("type") in ("text", "output_text") and not item.get("role")
 
 
+def _tool_calls(message: object) -> Any:
+    if not isinstance(message, dict):
+        return None
+    calls = message.get("tool_calls") or message.get("toolCalls") or message.get("function_call")
+    return calls if calls and is_filled(calls) else None
+
+
 def _only_calls(value: object) -> bool:
     if not isinstance(value, Mapping):
         return is_tool_call(value)
     has_words = any(value.get(key) for key in ("content", "text", "output", "answer", "response", "message"))
-    calls = value.get("tool_calls") or value.get("toolCalls")
-    return not has_words and (is_tool_call(calls) or (value.get("type") in (None, "function") and is_tool_call(value)))
+    return not has_words and (
+        is_tool_call(_tool_calls(value)) or (value.get("type") in (None, "function") and is_tool_call(value))
+    )
 
 
 def split_turns(text: str) -> list[str]:

@@ -39,24 +39,23 @@ class Answer(NamedTuple):
         own = Context(earlier.history, earlier.sources, self.details.system_prompt or None).then(self.before)
         if earlier.system_prompt and not own.system_prompt:
             own = own._replace(system_prompt=earlier.system_prompt)
-        return own.knowing(self.reply.sources)
+        return own.knowing(self.reply.sources) if self.reply.sources else own
 
     def example(self, context: Context, *, with_turn: bool = False) -> Example:
         details, number, history = self.details, self.number, context.history
         return Example(
-            history=history,
-            response=self.text,
-            id=number if details.id is None else details.id,
-            system=details.system,
-            conversation_id=details.conversation_id
-            or ("" if history else id_without_history(details.references, number)),
-            references=details.references,
-            persona=details.persona,
-            ratings=details.ratings,
-            extra={"turn": len(history), **details.extra} if with_turn else details.extra,
-            system_prompt=context.system_prompt,
-            sources=context.sources,
-            generation=merged(details.generation, self.reply.generation),
+            history,
+            self.text,
+            number if details.id is None else details.id,
+            details.system,
+            details.conversation_id or ("" if history else id_without_history(details.references, number)),
+            details.references,
+            details.persona,
+            details.ratings,
+            {"turn": len(history), **details.extra} if with_turn else details.extra,
+            context.system_prompt,
+            context.sources,
+            merged(details.generation, self.reply.generation),
         )
 
 
@@ -84,7 +83,9 @@ def read_answers(
     if isinstance(response, str) and decoder.left_out.get(markup.LABEL) != labels:
         response = markup.split_label(response.strip())[1]  # after a transcript, it is labelled like the other turns
     alternatives = decoder.replies(response, is_object=holds_objects)
-    was_whole = _is_a_conversation(columns, layout, reading) and _drop_reply(history, alternatives[0])
+    was_whole = (
+        len(history) > 1 and _is_a_conversation(columns, layout, reading) and _drop_reply(history, alternatives[0])
+    )
     if "question" in columns.by_field:
         labels = decoder.left_out.get(markup.LABEL)
         history, used = _with_question(history, record, columns, reading, was_whole)
@@ -93,6 +94,8 @@ def read_answers(
             alternatives = decoder.replies(markup.split_label(response.strip())[1], is_object=holds_objects)
     check_turn_count(len(history))
     read = [Message(None, documents)] if documents else []
+    if len(alternatives) == 1 == len(alternatives[0]) and (turn := alternatives[0][0].turn) and turn.role == ASSISTANT:
+        return [Answer(history + read, alternatives[0][0], details, number)]
     answers = [
         Answer(before + read, reply, details, number)
         for messages in alternatives

@@ -12,6 +12,7 @@ from dialogentail.logs.columns import Record, plain_name
 
 TIMES = ("timestamp", "created_at", "sent_at", "start_time", "create_time", "created", "datetime", "ts", "date", "time")
 
+_MINUTES = re.compile(r"(?<=\d):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
 _DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-])(\d\d?)\2\d\d")
 # dateutil would take the date that is lacking from today's.
 _HAS_A_DATE = re.compile(r"\d[/.-]\d+[/.-]\d|\d[ ,-]+[A-Za-z]{3,}[ ,.-]+\d|[A-Za-z]{3}\.? +\d\d?(?:st|nd|rd|th)?\b[, ]")
@@ -31,12 +32,16 @@ def time_of(record: Record) -> Time | None:
     return next(filter(None, (read_time(text) for _, text in stated_times(record))), None)
 
 
-def stated_times(record: Record, fields: tuple[str, ...] = TIMES) -> Iterator[tuple[str, str]]:
+def stated_times(record: Record, fields: tuple[str, ...] = TIMES) -> list[tuple[str, str]]:
     """The name and the text of each field that may say when a row was said, best first."""
-    for names in time_columns(tuple(record), fields):
-        text = " ".join([str(record[name]) for name in names if record[name] is not None]).strip()
-        if text and (":" in text or plain_name(names[0]) != "time"):  # a bare number there may be a latency
-            yield names[0], text
+    stated = []
+    for name, *others in time_columns(tuple(record), fields):
+        text = "" if record[name] is None else str(record[name]).strip()
+        if others and record[others[0]] is not None:
+            text = f"{text} {record[others[0]]}".strip()
+        if text and (":" in text or plain_name(name) != "time"):  # a bare number there may be a latency
+            stated.append((name, text))
+    return stated
 
 
 @lru_cache(maxsize=256)
@@ -49,7 +54,6 @@ def time_columns(names: tuple[str, ...], fields: tuple[str, ...] = TIMES) -> lis
     return found
 
 
-@lru_cache(maxsize=256)
 def read_time(text: str) -> Time | None:
     """A number, or a date as programs or people write it."""
     if ":" not in text:
@@ -58,12 +62,23 @@ def read_time(text: str) -> Time | None:
     try:
         return Time(_seconds(datetime.fromisoformat(text)))
     except (ValueError, OverflowError):
-        return _as_people_write(text) if len(text) <= 80 and _HAS_A_DATE.search(text) else None
+        if len(text) > 80:
+            return None
+    # dateutil is slow, so it is asked once for each hour.
+    minutes = _MINUTES.search(text)
+    hour = _as_people_write(f"{text[: minutes.start()]}:00{text[minutes.end() :]}" if minutes else text)
+    if not (hour and minutes):
+        return hour
+    past = int(minutes[1]) * 60 + float(minutes[2] or 0)
+    return Time(hour.value + past, hour.if_day_first and hour.if_day_first + past, hour.day_first)
 
 
+@lru_cache(maxsize=4096)
 def _as_people_write(text: str) -> Time | None:
     from dateutil import parser
 
+    if not _HAS_A_DATE.search(text):
+        return None
     numbers = _DAY_AND_MONTH.search(text)
     first, second = (int(numbers[1]), int(numbers[3])) if numbers else (0, 0)
     day_first = second <= 12 if numbers and (max(first, second) > 12 or numbers[2] == ".") else None

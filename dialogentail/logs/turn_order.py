@@ -124,6 +124,8 @@ class Clock:
     ) -> list[int]:
         """The indices of a conversation's rows, oldest first. Rows that are no turns may go without a time."""
         known = [position for position in positions if position]
+        if len(known) == len(positions) and all(a[0] < b[0] and not (a[2] or b[2]) for a, b in pairwise(known)):
+            return list(range(len(positions)))  # as in most logs
         if not known:
             is_backwards = self._backwards == {True} and not self._is_off
             return _backwards(places) if is_backwards else list(range(len(positions)))

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from itertools import groupby, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
@@ -12,6 +12,7 @@ from dialogentail.logs.context import Message, spoken_turns
 from dialogentail.logs.conversations import Node, as_tree, assistant_examples, checked, linked
 from dialogentail.logs.exports import RESTART, restarted
 from dialogentail.logs.fields import Details, Place, Reading, Row, read_details
+from dialogentail.logs.generation import PLAIN
 from dialogentail.logs.layouts import Layout, Shape
 from dialogentail.logs.messages import SYSTEM
 from dialogentail.logs.responses import as_users, read_answers
@@ -35,9 +36,11 @@ class TurnRow(NamedTuple):
 def turn_table_examples(records: Iterable[Row], reading: Reading) -> Iterator[Example]:
     """The examples of each conversation, in the order in which the conversations start."""
     clock, skipped = Clock(reading), set[str | None]()
-    for key, rows in grouped(
-        _rows(records, reading, clock, skipped), lambda row: reading.report_too_long(row.place), reading.in_memory
-    ):
+    found = _rows(records, reading, clock, skipped)
+    for key, stored in grouped(found, lambda row: reading.report_too_long(Place(*row[0])), reading.in_memory):
+        rows = [
+            TurnRow(Place(*place), position, Message(*said), Details(*told)) for place, position, said, told in stored
+        ]
         number, name = next(reading.numbers), key[1:] if key and key.startswith("=") else ""
         if key in skipped:
             logger.warning("%s: skipped all of conversation %r, whose history has a gap.", rows[0].place.file, name)
@@ -64,7 +67,7 @@ def turn_table_examples(records: Iterable[Row], reading: Reading) -> Iterator[Ex
 
 def _rows(
     records: Iterable[Row], reading: Reading, clock: Clock, skipped: set[str | None]
-) -> Iterator[tuple[str, TurnRow]]:
+) -> Iterator[tuple[str, tuple[Any, ...]]]:
     """Each message under its conversation's name or, without one, its file's. `skipped` gains those with a bad row."""
     named = set()
     for place, record, layout, *_ in records:
@@ -86,7 +89,12 @@ def _rows(
                     if position and "turn" in columns:
                         stated = int(position[0]) if position[1] else columns.value(record, "turn")
                         details = details._replace(extra={columns.by_field["turn"][0]: stated, **details.extra})
-                yield key, TurnRow(place, position, message._replace(record=None), details)
+                # Plain tuples are pickled several times as fast as named ones.
+                said = message[:3] if message.generation is PLAIN else message[:4]
+                yield (
+                    key,
+                    (tuple(place), position, said, details[:-1] if details.generation is PLAIN else tuple(details)),
+                )
         except InputError as error:
             reading.report(error, place)
             skipped.add(key)

@@ -30,6 +30,8 @@ class Notation:
 
 def is_missing(value: object) -> bool:
     # pandas marks a gap with NaN or with its own NA, which is not imported just to be recognized.
+    if type(value) in (str, int, list, dict):  # the abstract types are slow to ask
+        return False
     return value is None or (isinstance(value, numbers.Real) and value != value) or type(value).__name__ == "NAType"
 
 
@@ -41,13 +43,17 @@ def is_filled(value: object) -> bool:
 
 
 def is_list(value: object) -> TypeGuard[Iterable[Any]]:
+    if type(value) in (list, str, dict):
+        return type(value) is list
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
 
 
 def as_text(value: object, what: str) -> str:
     """Stripped text. Only a true gap is empty: the words "NA" and "None" are text like any other."""
     if isinstance(value, str):
-        return whole_characters(value).strip().rstrip("\0")  # fixed-width exports pad with NULs
+        return (
+            (value if value.isascii() else whole_characters(value)).strip().rstrip("\0")
+        )  # fixed-width exports pad with NULs
     if is_missing(value):
         return ""
     if isinstance(value, numbers.Number):
@@ -59,6 +65,8 @@ def as_name(value: object, what: str) -> str:
     """The name of a system or conversation, the same whether it was stored as ``7``, ``7.0`` or ``"7"``."""
     if value is None:
         return ""
+    if type(value) is int:
+        return str(value)
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return unicodedata.normalize("NFC", as_text(value, what))
