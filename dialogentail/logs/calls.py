@@ -1,28 +1,33 @@
 """Records that are read one by one, and then put together if they are of one stream, trace, session or thread."""
 
 import heapq
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain, count
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
-from dialogentail.logs.cells import from_cell
+from dialogentail.logs.cells import from_cell, unquoted
 from dialogentail.logs.columns import Record, first_at
 from dialogentail.logs.conversations import conversation_examples
 from dialogentail.logs.envelopes import kept_conversation
 from dialogentail.logs.fields import Place, Reading, Row
 from dialogentail.logs.layouts import LAYOUTS, Layout, Shape
 from dialogentail.logs.responses import Answer, examples_of, read_answers
-from dialogentail.logs.sessions import Threads, by_system, continued, stand_alone
+from dialogentail.logs.sessions import Threads, continued, stand_alone
 from dialogentail.logs.spans import Kind, read_span
-from dialogentail.logs.streams import is_partial, whole_response
+from dialogentail.logs.streams import is_done, is_partial, whole_response
 from dialogentail.logs.traces import INNER_SPAN, Call, Session, shown_calls
 from dialogentail.logs.turn_order import Clock, grouped
 from dialogentail.logs.values import as_name, is_filled, is_list
 
+logger = logging.getLogger(__name__)
+
+_SAID = ("input", "output", "history", "response")
 _LAYOUT_NUMBERS = {layout: number for number, layout in enumerate(LAYOUTS)}
 
 
@@ -73,18 +78,17 @@ def _whole_streams(rows: Iterable[Row]) -> Iterator[Row]:
         return row._replace(record={**row.record, "response": whole_response(chunks)})
 
     for row in rows:
-        chunk: Any = row.record.get("response")
-        chunk = from_cell(chunk) if row.layout.holds_objects else chunk
+        chunk = _response(row)
         key = None
-        if type(chunk) is dict and (is_partial(chunk) or (streams and chunk.get("done"))):
-            key = str(chunk.get("id") or row.record.get("history", row.record.get("messages")))
+        if type(chunk) is dict and (is_partial(chunk) or (streams and is_done(chunk))):
+            key = str(chunk.get("id") or [row.record.get(name) for name in ("history", "messages", "prompt")])
             streams.setdefault(key, (row, []))[1].append(chunk)
         if ended:  # OpenAI's count of tokens may follow the end
             yield from map(whole, [one for one in ended if one != key])
             ended = [one for one in ended if one == key]
         if key is None:
             yield row
-        elif chunk.get("done"):
+        elif is_done(chunk):
             yield whole(key)
             ended = []
         elif not ended and first_at(chunk, ["choices[0].finish_reason"]) and not first_at(row.record, ["history.n"]):
@@ -92,10 +96,21 @@ def _whole_streams(rows: Iterable[Row]) -> Iterator[Row]:
     yield from map(whole, list(streams))
 
 
+def _response(row: Row) -> Any:
+    """A row's response as the API gave it. Some logs put its fields beside the request's."""
+    record, layout = row.record, row.layout
+    response = record.get("response")
+    if layout.name == "api" and layout.shape is Shape.CONVERSATION:
+        return {**record, "choices" if isinstance(response, list) else "message": response}
+    if "done" in record and "model" in record and isinstance(response, str):
+        return record
+    return from_cell(response) if layout.holds_objects else response
+
+
 def _entries(rows: Iterable[Row], reading: Reading, clock: Clock) -> Iterator[Entry | Call]:
     number, conversation_id = -1, ""
     follows_links = reading.layouts.chosen.get("parent") != ""
-    with closing(Threads(reading.in_memory)) as threads:
+    with closing(Threads(reading)) as threads:
         for row in rows:
             place, record, layout, is_further_side, _ = row
             if not is_further_side:
@@ -122,9 +137,8 @@ def _entries(rows: Iterable[Row], reading: Reading, clock: Clock) -> Iterator[En
                 elif is_linked and "previous_response_id" in record:
                     previous = as_name(record["previous_response_id"], "previous_response_id")
                     name = as_name(reading.layouts.columns(layout, tuple(record)).value(record, "id"), "id")
-                    yield Entry(
-                        place, number, threads.continued(_answers(record, layout, reading, number), name, previous)
-                    )
+                    answers = _answers(record, layout, reading, number)
+                    yield Entry(place, number, list(threads.continued(answers, name, previous, place)))
                 elif layout.in_sessions and (session := _session(row, reading, clock)):
                     yield Entry(place, number, (), session, (), (record, _LAYOUT_NUMBERS[layout]))
                 else:
@@ -135,6 +149,7 @@ def _entries(rows: Iterable[Row], reading: Reading, clock: Clock) -> Iterator[En
                     yield Entry(place, number, examples)
             except InputError as error:
                 reading.report(error, place)
+        threads.report_orphans()
 
 
 def _answers(
@@ -156,10 +171,11 @@ def _call(row: Row, number: int, reading: Reading, clock: Clock) -> Call:
     span = read_span(original, layout.span, reading.decoder)
     if not (span.kind.may_be_seen and is_filled(record.get("history", record.get("input", True)))):
         return Call(place, number, span)
+    record = {name: unquoted(value) if name in _SAID else value for name, value in record.items()}
     try:
         are_choices = layout.span.lists_choices and span.kind is Kind.MODEL
         answers = _answers(record, layout, reading, number, are_choices=are_choices)
-        return Call(place, number, span, answers, _session(row, reading, clock))
+        return Call(place, number, span, answers, _session(row._replace(record=record), reading, clock))
     except InputError as error:
         return Call(place, number, span, fault=error)
 
@@ -221,7 +237,7 @@ def _session_examples(entries: list[Entry], reading: Reading, clock: Clock) -> l
     except InputError as error:
         reading.report(error, first.place)
         return []
-    numbers, records = [], []
+    numbers, records, has_gap = [], [], False
     for entry in entries:
         answers = entry.answers
         try:
@@ -230,13 +246,18 @@ def _session_examples(entries: list[Entry], reading: Reading, clock: Clock) -> l
                 answers = _answers(entry.unread[0], LAYOUTS[entry.unread[1]], reading, entry.number)
         except InputError as error:
             reading.report(error, entry.place)
+            has_gap = True
         if answers:
             numbers.append(entry.number)
             records.append(answers)
     if not first.session.keeps and stand_alone(records):
         return list(zip(numbers, map(examples_of, records), strict=True))
+    if has_gap:
+        name = first.session.name.partition("\n")[0]
+        logger.warning("%s: skipped all of conversation %r, whose history has a gap.", first.place.file, name)
+        return []
     kept = first.session.name if first.session.keeps and records else ""
-    examples = continued(records, kept and (records[0][0].details.conversation_id or kept))
+    lanes = continued(records, kept and (records[0][0].details.conversation_id or kept))
     if not first.session.is_timed:
-        return list(zip(numbers, examples, strict=True))
-    return [(first.number, by_system(records, examples))]
+        return [(number, examples) for number, (_, examples) in zip(numbers, lanes, strict=True)]
+    return [(first.number, [example for _, examples in sorted(lanes, key=itemgetter(0)) for example in examples])]

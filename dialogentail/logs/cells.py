@@ -22,6 +22,14 @@ def from_cell(value: object) -> Any:
     return _literal(value) if LIST_START.match(value) or _OBJECT_START.match(value) else value
 
 
+def unquoted(value: object) -> Any:
+    """The text that a JSON string spells out, as tracers store even a plain text. Any other value is kept."""
+    if isinstance(value, str) and len(value) > 1 and value[0] == value[-1] == '"':
+        with suppress(InputError):
+            return parse_json(value)
+    return value
+
+
 @lru_cache(maxsize=8)  # a cell is looked at for its layout, and then for each path into it
 def _literal(text: str) -> Any:
     with suppress(InputError):

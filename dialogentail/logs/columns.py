@@ -175,11 +175,31 @@ def value_at(record: Record, path: str) -> Any:
         return record[columns[0][0]]
     if not columns:
         return None
+    found = {spelled: from_cell(record[name]) for name, spelled in columns}
+    if (steps := _plain_steps(path)) and not (found := _on_the_way(found, steps)):
+        return None
     try:
-        return jmespath.search(path, nested({spelled: from_cell(record[name]) for name, spelled in columns}))
+        return jmespath.search(path, nested(found))
     except (jmespath.exceptions.JMESPathError, TypeError):
         remedy = "Write it as in output.choices[0].message, with double quotes around a key that holds a space or a -"
         raise InputError(f"--columns names {path!r}, which is neither a column nor a path", remedy=remedy) from None
+
+
+@lru_cache(maxsize=1024)
+def _plain_steps(path: str) -> str:
+    """`path` and a dot, if it is only names."""
+    return f"{path}." * all(map(str.isidentifier, path.split(".")))
+
+
+def _on_the_way(record: Record, steps: str) -> dict[str, Any]:
+    """The fields that `steps` lead through or to. Spelling out all of a span's attributes for each path is slow."""
+    kept = {}
+    for name, value in record.items():
+        if (start := f"{name}.").startswith(steps):
+            kept[name] = value
+        elif steps.startswith(start) and type(value) is dict and (inner := _on_the_way(value, steps[len(start) :])):
+            kept[name] = inner
+    return kept
 
 
 def first_at(record: Record, paths: Iterable[str]) -> Any:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from dialogentail.logs.columns import Record, nested, plain_name
+from dialogentail.logs.columns import Record, first_at, nested, plain_name
 from dialogentail.logs.streams import chunks_in, whole_response
 from dialogentail.logs.values import is_filled
 
@@ -38,7 +38,17 @@ _ALTERNATIVES = ("choices", "candidates", "generations")
 _CHOICE_KEYS = ("finish_reason", "finishReason", "index")
 # Beside any of these, "user" is an id.
 _OF_AN_API = frozenset({"messages", "contents", "input", "prompt", "object", "choices", "previousresponseid"})
-_OF_NO_REPLY = frozenset({"promptfeedback", "finishreason", "usagemetadata", "incompletedetails", "stopreason"})
+_OF_NO_REPLY = frozenset(
+    {
+        "promptfeedback",
+        "blockreason",
+        "finishreason",
+        "usagemetadata",
+        "modelversion",
+        "incompletedetails",
+        "stopreason",
+    }
+)
 _HOLD_WORDS = frozenset({"content", "text", "message", "messages", "parts", "body", "toolcalls", *_ENVELOPE[-1][1]})
 _NO_REPLY = ("errored", "error", "expired", "canceled", "cancelled", "failed", "incomplete")
 _KEPT_CONVERSATION = re.compile(r"conv[_-][\w-]+")
@@ -47,8 +57,10 @@ _KEPT_CONVERSATION = re.compile(r"conv[_-][\w-]+")
 def contents(item: Record) -> list[tuple[str | None, Any]]:
     """What a request, a response or an exchange such as ``{"user": ..., "bot": ...}`` holds, and whose it is."""
     values = {plain_name(name): value for name, value in item.items() if value is not None and value not in ({}, [])}
-    if isinstance(config := values.get("config"), Mapping) and config.get("system_instruction"):  # Gemini's SDK
-        values.setdefault("systeminstruction", config["system_instruction"])
+    if isinstance(config := values.get("config"), Mapping) and (
+        prompt := first_at(config, ["system_instruction"])
+    ):  # Gemini's SDK
+        values.setdefault("systeminstruction", prompt)
     found = []
     for role, names in _ENVELOPE:
         if name := next((name for name in names if name in values and _is_said(name, values)), None):
@@ -112,7 +124,9 @@ def is_failure(response: object) -> bool:
     filled = {plain_name(name): value for name, value in response.items() if is_filled(value)}
     if not filled:
         return True
-    if isinstance(content := filled.get("content"), Mapping) and not any(map(is_filled, content.values())):
+    if isinstance(content := filled.get("content"), Mapping) and not any(
+        is_filled(content[key]) for key in content if key != "role"
+    ):
         del filled["content"]
     if isinstance(filled.get("text"), Mapping):  # the settings of the Responses API
         del filled["text"]

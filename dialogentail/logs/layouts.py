@@ -16,6 +16,7 @@ from dialogentail.logs.columns import (
     plain_name,
     root_name,
 )
+from dialogentail.logs.exports import apps, evaluations
 from dialogentail.logs.messages import Decoder
 from dialogentail.logs.spans import SpanPaths, attributes
 
@@ -56,6 +57,14 @@ class Keys:
         others = [name for name in others if plain_name(name) != "context" or len(others) == len(self.names)]
         return self.has("history") and "history" not in self.chosen and not has_field(others, "history", {})
 
+    @property
+    def may_continue(self) -> bool:
+        """Whether a row may hold only its own question. To name a question's usual column as the history denies it."""
+        if "history" not in self.chosen:
+            return self.hold(f"{_ANY_QUESTION}|user") and not self.hold(f"{_ANY_HISTORY}|turn|instruction")
+        column = self.chosen["history"]
+        return bool(column) and "+" not in column and not has_field([column], "history", {})
+
 
 @dataclass(frozen=True, eq=False)
 class Layout:
@@ -93,12 +102,18 @@ _ANY_QUESTION, _ANY_HISTORY = map("|".join, (QUESTIONS, HISTORIES))
 
 _CALL_PATHS = {
     "history": ["request", "body", "params"],
-    "response": ["response", "result"],
+    "response": ["response", "result", "chunks"],
     "system": ["model", "request.model", "request.body.model", "body.model", "params.model"],
     "id": ["id", "custom_id"],
 }
 _PREVIOUS = [f"{part}.previous_response_id" for part in ("request", "body", "response")]
 _CONVERSATION = [f"{part}.conversation" for part in ("request", "body", "response")]
+# What shows that a response's fields stand beside its request's.
+_MERGED = [
+    *("choices[0].message", "choices[0].delta", "message.role", "content[0].type", "candidates[0].content"),
+    *(f"candidates[0].{name}" for name in ("finishReason", "finish_reason")),
+    *(f"prompt_feedback.{name}" for name in ("blockReason", "block_reason")),
+]
 _CALL_NOTES = {"created": ["response.created", "response.created_at", "response.body.created", "response.createTime"]}
 _SPAN_NOTES = {
     "finish_reason": attributes("gen_ai.response.finish_reasons", "llm.finish_reason"),
@@ -138,7 +153,7 @@ LAYOUTS = (
             keys.hold("mapping current_node|conversation_id|title")
             and not any(map(keys.has, ("response", "messages", "role")))
         ),
-        reshape=exports.chatgpt,
+        reshape=apps.chatgpt,
     ),
     Layout(
         "claude",
@@ -157,22 +172,22 @@ LAYOUTS = (
         "Open WebUI's chats",
         Shape.CONVERSATION,
         lambda keys: keys.hold("chat|history") and not (keys.has("response") or keys.hold("messages")),
-        test=exports.is_open_webui,
-        reshape=exports.open_webui,
+        test=apps.is_open_webui,
+        reshape=apps.open_webui,
     ),
     Layout(
         "librechat",
         "LibreChat's conversations",
         Shape.CONVERSATION,
         lambda keys: keys.hold("conversation_id messages|messages_tree endpoint export_at|branches|recursive"),
-        reshape=exports.librechat,
+        reshape=apps.librechat,
     ),
     Layout(
         "librechat",
         "LibreChat's messages, one a row",
         Shape.TURN,
         lambda keys: keys.hold("is_created_by_user message_id conversation_id"),
-        reshape=exports.librechat_message,
+        reshape=apps.librechat_message,
     ),
     Layout(
         "telegram",
@@ -180,51 +195,52 @@ LAYOUTS = (
         Shape.CONVERSATION,
         lambda keys: keys.hold("type id messages") and not keys.has("response"),
         test=lambda record: first_at(record, ["messages[?text_entities || from_id]"]),
-        reshape=exports.telegram,
+        reshape=apps.telegram,
     ),
     Layout(
         "telegram",
         "a Telegram account's chats with bots",
         Shape.BUNDLE,
         lambda keys: keys.hold("about chats"),
-        reshape=exports.telegram_chats,
+        reshape=apps.telegram_chats,
     ),
     # Dialogue systems and corpora
     Layout(
         "bot_framework",
         "the Bot Framework's activities",
         Shape.TURN,
-        lambda keys: keys.hold("type from conversation channel_id|recipient") and not keys.hold("role"),
-        reshape=exports.activity,
+        lambda keys: keys.hold("type from conversation") and not keys.hold("role"),
+        test=lambda record: first_at(record, ["conversation.id"]),
+        reshape=apps.activity,
     ),
     Layout(
         "rasa",
         "Rasa's trackers",
         Shape.CONVERSATION,
         lambda keys: keys.hold("events sender_id|slots|latest_message") and not keys.has("response"),
-        reshape=exports.rasa_tracker,
+        reshape=apps.rasa_tracker,
     ),
     Layout(
         "rasa",
         "Rasa's events, one a row",
         Shape.TURN,
         lambda keys: keys.hold("event sender_id") and not keys.has("role"),
-        reshape=exports.rasa_event,
+        reshape=apps.rasa_event,
     ),
     Layout(
         "parlai",
         "ParlAI's world logs",
         Shape.CONVERSATION,
         lambda keys: keys.hold("dialog") and not keys.has("response"),
-        test=exports.is_parlai,
-        reshape=exports.parlai,
+        test=apps.is_parlai,
+        reshape=apps.parlai,
     ),
     Layout(
         "sgd",
         "Schema-Guided Dialogue and MultiWOZ 2.2, whose bot is SYSTEM",
         Shape.CONVERSATION,
         lambda keys: keys.hold("dialogue_id turns services"),
-        reshape=exports.schema_guided,
+        reshape=apps.schema_guided,
     ),
     Layout(
         "oasst",
@@ -238,10 +254,10 @@ LAYOUTS = (
         "promptfoo",
         "promptfoo's table, with a column for each provider",
         Shape.RESPONSE,
-        lambda keys: any(map(exports.PROVIDER_COLUMN.match, map(str, keys.names))) and not keys.has("response"),
-        test=exports.has_verdicts,
+        lambda keys: any(map(evaluations.PROVIDER_COLUMN.match, map(str, keys.names))) and not keys.has("response"),
+        test=evaluations.has_verdicts,
         paths={"rating": []},
-        reshape=exports.promptfoo_row,
+        reshape=evaluations.promptfoo_row,
     ),
     Layout(
         "promptfoo",
@@ -249,28 +265,28 @@ LAYOUTS = (
         Shape.RESPONSE,
         lambda keys: keys.hold("provider prompt vars prompt_idx|test_idx|success"),
         paths={"rating": []},
-        reshape=exports.promptfoo_result,
+        reshape=evaluations.promptfoo_result,
     ),
     Layout(
         "promptfoo",
         "promptfoo's output file",
         Shape.BUNDLE,
         lambda keys: keys.hold("results eval_id|shareable_url"),
-        reshape=exports.promptfoo_results,
+        reshape=evaluations.promptfoo_results,
     ),
     Layout(
         "inspect_ai",
         "Inspect AI's log",
         Shape.BUNDLE,
         lambda keys: keys.hold("eval samples"),
-        reshape=exports.inspect_samples,
+        reshape=evaluations.inspect_samples,
     ),
     Layout(
         "inspect_ai",
         "Inspect AI's samples",
         Shape.CONVERSATION,
         lambda keys: keys.hold("epoch input target messages output"),
-        reshape=exports.inspect_sample,
+        reshape=evaluations.inspect_sample,
     ),
     Layout(
         "lm_eval",
@@ -310,7 +326,7 @@ LAYOUTS = (
         "DeepEval's test run",
         Shape.BUNDLE,
         lambda keys: keys.hold("test_cases|test_run_data conversational_test_cases|test_run_data"),
-        reshape=exports.deepeval_run,
+        reshape=evaluations.deepeval_run,
     ),
     Layout(
         "llama_factory",
@@ -325,8 +341,8 @@ LAYOUTS = (
         "a chosen and a rejected reply",
         Shape.RESPONSE,
         lambda keys: keys.hold("chosen|chosen_response rejected|rejected_response") and not keys.has("response"),
-        test=exports.has_two_replies,
-        reshape=exports.preference_pair,
+        test=evaluations.has_two_replies,
+        reshape=evaluations.preference_pair,
         tools=["trl", "llama_factory"],
     ),
     Layout(
@@ -334,7 +350,7 @@ LAYOUTS = (
         "a battle of two conversations",
         Shape.CONVERSATION,
         lambda keys: keys.hold("conversation_a conversation_b"),
-        reshape=exports.battle,
+        reshape=evaluations.battle,
     ),
     Layout(
         "arena",
@@ -343,7 +359,7 @@ LAYOUTS = (
         lambda keys: (
             keys.hold("response_a|answer_a|response_1 response_b|answer_b|response_2") and not keys.has("response")
         ),
-        reshape=exports.battle,
+        reshape=evaluations.battle,
     ),
     # Tracing tools
     Layout(
@@ -448,7 +464,7 @@ LAYOUTS = (
         "api",
         "a request beside its response",
         Shape.RESPONSE,
-        lambda keys: keys.hold("request|body|params response|result") and not keys.has("history"),
+        lambda keys: keys.hold("request|body|params response|result|chunks") and not keys.has("history"),
         test=lambda record: not first_at(record, ["messages", "conversations"]),
         paths=_CALL_PATHS,
         notes=_CALL_NOTES,
@@ -458,11 +474,12 @@ LAYOUTS = (
         "api",
         "a request's messages with the response's choices",
         Shape.CONVERSATION,
-        lambda keys: keys.hold("messages|contents choices|candidates|message|content") and not keys.has("response"),
-        test=lambda record: first_at(
-            record, ["choices[0].message", "candidates[0].content", "message.role", "content[0].type"]
+        lambda keys: (
+            keys.hold("messages|contents choices|candidates|message|content|prompt_feedback")
+            and not keys.has("response")
         ),
-        paths={"response": ["choices", "candidates", "message", "content"]},
+        test=lambda record: first_at(record, _MERGED),
+        paths={"response": ["choices", "candidates", "message", "content", "prompt_feedback"]},
     ),
     # Everyone's
     Layout(
@@ -522,12 +539,7 @@ LAYOUTS = (
         "sessions",
         "a question and its answer in each row, with a session",
         Shape.RESPONSE,
-        lambda keys: (
-            keys.has("response", "conversation_id")
-            and keys.hold(f"{_ANY_QUESTION}|user")
-            and not keys.hold(f"{_ANY_HISTORY}|turn|instruction")
-            and keys.chosen.keys().isdisjoint(("history", "messages"))
-        ),
+        lambda keys: keys.has("response", "conversation_id") and keys.may_continue and "messages" not in keys.chosen,
         in_sessions=True,
         tools=["langfuse"],
     ),

@@ -17,7 +17,7 @@ from dialogentail.logs.columns import (
     unknown_choices,
     value_at,
 )
-from dialogentail.logs.envelopes import is_message_data
+from dialogentail.logs.envelopes import is_envelope, is_message_data
 from dialogentail.logs.layouts import HISTORIES, LAYOUTS, QUESTIONS, Keys, Layout, Shape
 from dialogentail.logs.messages import Decoder
 
@@ -85,6 +85,10 @@ class Layouts:
         """`record` with a response or history that pandas spread over ``output.role`` and so on in one piece again."""
         for root in self._spread(tuple(record)):
             whole = value_at(record, root)
+            if root in record and not (
+                isinstance(whole, dict) and (is_envelope(whole) or is_message_data(whole, of_assistant=False))
+            ):
+                continue  # other rows have a text here, and the dotted columns may be about that
             if not has_field(list(record), "messages", self.chosen) or is_message_data(whole, of_assistant=False):
                 record = {name: cell for name, cell in record.items() if not str(name).startswith(f"{root}.")}
                 record[root] = whole
@@ -119,7 +123,11 @@ class Layouts:
             return []
         wanted = ["response", "output", "completion"] * (not keys.has("response"))
         wanted += ["input", "prompt"] * (not keys.has("history") and "history" not in self.chosen)
-        return [root for root in dict.fromkeys(roots) if root in wanted]
+        return [
+            root
+            for root in dict.fromkeys(roots)
+            if root in wanted or (root in names and root in ("input", "output", "response"))
+        ]
 
     def _fitting(self, names: tuple[str, ...]) -> list[Layout]:
         keys = Keys(names, self.chosen)

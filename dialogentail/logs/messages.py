@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 USER, ASSISTANT, SYSTEM, TOOL = "user", "assistant", "system", "tool"
 MAX_TURNS = 10_000
-NO_SOURCE = "list of links or titles"
+NO_SOURCE = "link-only source"
 
 _CELLS = Notation(lists_as_text=True)
 _TURN_SEPARATOR = re.compile(r"\|{3,}|__eou__")
@@ -191,6 +191,7 @@ class Decoder:
         if counts := [f"{count:,} {kind}{'s' * (count > 1)}" for kind, count in (+self.left_out).items()]:
             may_be_in_texts = any(self.left_out[kind] for kind in markup.KINDS) and not self.keep_markup
             hint = " --keep_markup keeps those that stand inside a text." * may_be_in_texts
+            hint = " Tools' calls and results are kept as sources." * bool(self.left_out[markup.TOOL_USE]) + hint
             logger.info("%s: left out %s.%s", name, ", ".join(counts), hint)
 
     def _role(self, speaker: str) -> str:
@@ -227,7 +228,12 @@ class Decoder:
             found += self.tools.used(calls, "call")
         if text is None or (calls and not text):
             return Message(None, found, record=record)
-        if not text and "content" not in columns and role != SYSTEM:
+        if (
+            not text
+            and "content" not in columns
+            and role != SYSTEM
+            and sum(map(is_filled, record.values())) > bool(role)
+        ):
             raise InputError(f"the message {brief(record)} has no content", remedy=NAME_THE_PATH)
         turn, sources, called, generation, _ = self.said(text, role).with_sources(found)
         return Message(
@@ -322,6 +328,8 @@ class Decoder:
                 found = [Message(Turn(self.system_prompt(value), SYSTEM))]
             elif isinstance(value, str) and role != ASSISTANT:
                 found = self._in_text(value)
+            elif role == USER and isinstance(value, list) and len(value) == 1 and isinstance(value[0], str):
+                found = self._in_text(value[0])  # a function's one argument, or a model's one prompt
             else:
                 found = self.messages(value)
             messages += [self._spoken_by(role, message) for message in found]
@@ -346,7 +354,7 @@ class Decoder:
 
     def _in_text(self, text: str) -> list[Message]:
         try:
-            return self.history(text)
+            return self.transcript(text.strip(), is_prompt=True) or self.history(text)
         except RecursionError:  # JSON in a string of JSON starts to count its levels anew
             raise InputError("the messages are nested too deeply", remedy="Flatten them") from None
 
@@ -390,7 +398,7 @@ def _filled(messages: Sequence[Message]) -> list[Message]:
 
 
 def _ended(messages: list[Message], generation: Generation) -> list[Message]:
-    """`messages`, with what their envelope says of the last. A limit that cut a call short did not cut the text."""
+    """`messages`, with what their envelope says of the last."""
     if generation is PLAIN or not messages:
         return messages
     return [*messages[:-1], messages[-1]._replace(generation=merged(messages[-1].generation, generation))]

@@ -171,7 +171,7 @@ def _bundled(record: Record, reading: Reading) -> Iterable[Any] | None:
     if not (inner := layouts.find(first)) or not all(isinstance(item, dict) for item in items):
         return None
     if inner.shape is Shape.TURN:  # without names they are one conversation of many, which must not run together
-        return items if not outer and (inner.reshape or has_field(list(first), "conversation_id", {})) else None
+        return items if inner.reshape or (not outer and has_field(list(first), "conversation_id", {})) else None
     if outer and (has_field([name], "messages", layouts.chosen) or has_field([name], "history", {})):
         # Here questions with their answers are one conversation, but {"conversations": [{"messages": ...}]} is many.
         is_whole = inner.shape is Shape.CONVERSATION and not inner.test

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from dialogentail.dialogue import Source
 from dialogentail.errors import InputError
-from dialogentail.logs.cells import from_cell
+from dialogentail.logs.cells import from_cell, unquoted
 from dialogentail.logs.columns import Record, nested, plain_name
 from dialogentail.logs.credentials import brief, without_credentials
 from dialogentail.logs.values import is_filled, is_list, is_missing
@@ -96,7 +96,7 @@ class Tools:
     def in_text(self, opening: str, inside: str) -> list[Source]:
         """What a block of markup holds, such as ``<tool_call>``."""
         if opening.startswith("<details"):  # Open WebUI
-            stated = {key: _decoded(html.unescape(value)) for key, value in _ATTRIBUTE.findall(opening)}
+            stated = {key: unquoted(html.unescape(value)) for key, value in _ATTRIBUTE.findall(opening)}
             return self.used(stated) or [source("call", inside)]
         if _IS_RESULT.search(opening.partition("=")[0]):
             return [source("result", inside)]
@@ -184,7 +184,7 @@ def _is_title(text: str) -> bool:
 def _unwrapped(item: Record, kind: str) -> tuple[Record, str]:
     """Gemini and Bedrock keep a call under a key that says what it is, and OpenAI its name under ``function``."""
     if any("." in str(name) for name in item):
-        item = nested(item)
+        item = {name: inner for name, inner in nested(item).items() if "." not in str(name)}
     for name, inner in item.items():
         key = plain_name(name)
         if isinstance(inner, Mapping) and key in (*_CALL_WRAPPERS, *_RESULT_WRAPPERS):
@@ -218,12 +218,6 @@ def _has_failed(use: Record, output: object) -> bool:
 
 def _first(item: Record, names: Iterable[str]) -> Any:
     return next((item[name] for name in names if not is_missing(item.get(name)) and item[name] != ""), None)
-
-
-def _decoded(text: str) -> Any:
-    """Open WebUI writes JSON as a string of JSON."""
-    parsed = from_cell(f"[{text}]") if text.startswith('"') else None
-    return parsed[0] if isinstance(parsed, list) else text
 
 
 def _as_text(value: Any) -> str:

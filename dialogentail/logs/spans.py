@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from dialogentail.dialogue import Source
-from dialogentail.logs.cells import from_cell
+from dialogentail.logs.cells import from_cell, unquoted
 from dialogentail.logs.columns import Record, first_at, nested, plain_name, root_name, value_at
 from dialogentail.logs.exports import objects
 from dialogentail.logs.messages import Decoder
@@ -105,7 +105,7 @@ def _tool_use(record: Record, decoder: Decoder) -> list[Source]:
 
 def _bare(value: Any) -> Any:
     """LangSmith puts what is no object under "input" or "output"."""
-    parsed = from_cell(value)
+    parsed = from_cell(value := unquoted(value))
     return next(iter(parsed.values())) if isinstance(parsed, dict) and set(parsed) in ({"input"}, {"output"}) else value
 
 
@@ -129,6 +129,8 @@ def with_events(record: Record) -> Record:
         name = str(given.get("event.name") or event.get("name"))
         content = from_cell(given.get("gen_ai.event.content"))
         message = dict(content) if isinstance(content, Mapping) else nested(given)
+        if _are_parts(parts := from_cell(message.get("content"))):
+            message["content"] = parts
         if name == "gen_ai.choice":
             said = from_cell(message.get("message"))
             said = said if isinstance(said, Mapping) else {"content": said}
@@ -145,6 +147,12 @@ def with_events(record: Record) -> Record:
     own = value_at(record, "attributes")
     rest = {name: value for name, value in record.items() if root_name(name) not in ("events", "attributes")}
     return {**rest, "attributes": own if isinstance(own, dict) else None, **added}
+
+
+def _are_parts(content: object) -> bool:
+    """Bedrock's parts have no type."""
+    kinds = ({"text"}, {"toolUse"}, {"toolResult"})
+    return isinstance(content, list) and all(isinstance(part, dict) and set(part) in kinds for part in content)
 
 
 def otlp_spans(record: Record, decoder: Decoder) -> list[Record]:

@@ -27,11 +27,15 @@ def chunks_in(value: object) -> list[Record] | None:
 
 def is_partial(response: Record) -> bool:
     """Whether a response is one chunk of OpenAI's or Ollama's, which some log in a record of its own."""
-    if response.get("done") is False:
+    if str(response.get("done")).lower() == "false":
         return "message" in response or "response" in response
     choices = _objects(response.get("choices"))
     is_delta = any(choice.get("delta") is not None and not choice.get("message") for choice in choices)
     return is_delta or response.get("object") == "chat.completion.chunk"
+
+
+def is_done(response: Record) -> bool:
+    return str(response.get("done")).lower() == "true"
 
 
 def whole_response(chunks: Sequence[Record]) -> Record:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple
 
 from dialogentail.dialogue import Source
@@ -69,7 +70,7 @@ def shown_calls(calls: Sequence[Call], reading: Reading) -> list[Call]:
         if root.fault:
             reading.report(root.fault, root.place)
         else:
-            shown += _filled_in(root, owned[root.number], strays)
+            shown += _filled_in(_with_question(root, above[root.number], calls), owned[root.number], strays)
     return shown
 
 
@@ -101,6 +102,31 @@ def _roots(calls: Sequence[Call], above: dict[int, list[Call]]) -> list[Call]:
     return [call for call in steps if call.number in chosen] or outermost
 
 
+def _with_question(root: Call, above: Sequence[Call], calls: Sequence[Call]) -> Call:
+    """A call that was given only a tool's result answers what a span above it, or the call before it, was asked."""
+    if not root.has_reply or _asks(root.answers[0]):
+        return root
+    earlier = takewhile(lambda call: call is not root, calls)
+    askers = [*above, *(call for call in reversed(list(earlier)) if call.span.kind is Kind.MODEL)]
+    asker = next((call.answers[0] for call in askers if call.answers and _asks(call.answers[0])), None)
+    if asker is None:
+        return root
+    return root._replace(answers=[answer._replace(before=asker.before + answer.before) for answer in root.answers])
+
+
+def _asks(answer: Answer) -> bool:
+    return any(turn.role != ASSISTANT for turn in spoken_turns(answer.before))
+
+
+def _texts_in(value: object, depth: int = 0) -> Iterator[str]:
+    """A function may return its reply inside an object of its own."""
+    if isinstance(value, str):
+        yield value.strip()
+    elif isinstance(value, dict) and depth < 3:
+        for inner in value.values():
+            yield from _texts_in(inner, depth + 1)
+
+
 def _filled_in(root: Call, inner: list[Call], strays: list[Call]) -> list[Call]:
     """Each answer of `root`, as the call of a model that wrote it has it, since that has more of the history."""
     if not (inner or strays):
@@ -113,7 +139,8 @@ def _filled_in(root: Call, inner: list[Call], strays: list[Call]) -> list[Call]:
     }
     shown: list[Call] = []
     for answer in root.answers:
-        call, written = writers.get(answer.text, (root, answer)) if answer.text else (root, answer)
+        texts = [answer.text, *sorted(_texts_in(from_cell(answer.text)), key=len)[-1:]]
+        call, written = next((writers[text] for text in texts if text and text in writers), (root, answer))
         is_leaf = call.span.kind is Kind.MODEL and (call is not root or not inner)
         end = call.span.start if is_leaf else None
         earlier = [one for one in (*strays, *inner) if end is None or (one.span.start or 0) <= end]
@@ -131,8 +158,8 @@ def _filled_in(root: Call, inner: list[Call], strays: list[Call]) -> list[Call]:
 
 def _joined(outer: Answer, inner: Answer) -> Answer:
     """The model's answer, with what only the root knows: its session, its rating, and a question that was lost."""
-    before, turns = inner.before, spoken_turns(inner.before)
-    if len(turns) < len(spoken_turns(outer.before)) or all(turn.role == ASSISTANT for turn in turns):
+    before = inner.before
+    if len(spoken_turns(before)) < len(spoken_turns(outer.before)) or not _asks(inner):
         before = [*(message for message in inner.before if message.turn and not message.is_spoken), *outer.before]
     own, wider = inner.details, outer.details
     details = own._replace(

@@ -10,7 +10,7 @@ from operator import itemgetter
 from typing import TypeVar
 
 from dialogentail.errors import InputError
-from dialogentail.logs.columns import Columns, Record, plain_name
+from dialogentail.logs.columns import SYNONYMS, Columns, Record, plain_name
 from dialogentail.logs.credentials import brief
 from dialogentail.logs.fields import Place, Reading
 from dialogentail.logs.messages import MAX_TURNS
@@ -20,9 +20,8 @@ from dialogentail.logs.times import TIMES, read_time, stated_times, time_columns
 Position = tuple[float, bool, float | None]
 T = TypeVar("T")
 
-_HINTS = ("turn_id", *TIMES)
-_KEEP_ORDER = "pass --columns turn= if the file has the oldest first"
-_WRITE_ISO = f"Write the dates as 2026-03-14 09:05, or {_KEEP_ORDER}"
+_HINTS = (*" ".join(SYNONYMS["turn"]).split(), "turn_id", *TIMES)
+_WRITE_ISO = "Write the dates as 2026-03-14 09:05"
 _BATCH, _MAX_COUNTED = 100, 20_000
 
 
@@ -106,7 +105,7 @@ class Clock:
             for name, text in () if self._is_off else stated_times(record, _HINTS):
                 if time := read_time(text):
                     break
-                if plain_name(name) != "turnid":
+                if plain_name(name) not in ("turnid", "turn"):
                     unread = unread or f"the {name} {brief(text)} is no whole date"
             if not time:
                 if unread:
@@ -148,8 +147,9 @@ class Clock:
         rises, falls = known == sorted(known), not is_count and all(a >= b for a, b in pairwise(known))
         newest_first = falls and (not rises or self._backwards == {True})
         if has_gaps and not (rises or falls):
-            remedy = f"Fill it in, or {_KEEP_ORDER}"
-            raise places[values.index(None)].error("the row has no time, and its conversation is out of order", remedy)
+            raise places[values.index(None)].error(
+                "the row has no time, and its conversation is out of order", "Fill it in"
+            )
         if has_gaps and rises and falls and len(self._backwards) != 1:
             cause = (
                 f"the conversation at line {places[0].line} has too few times to tell its order, so it keeps the file's"

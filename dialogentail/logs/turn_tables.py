@@ -10,7 +10,7 @@ from dialogentail.errors import InputError
 from dialogentail.logs.columns import Columns, Record
 from dialogentail.logs.context import Message, spoken_turns
 from dialogentail.logs.conversations import Node, as_tree, assistant_examples, checked, linked
-from dialogentail.logs.exports import RESTART, restarted
+from dialogentail.logs.exports.apps import RESTART, restarted
 from dialogentail.logs.fields import Details, Place, Reading, Row, read_details
 from dialogentail.logs.generation import PLAIN
 from dialogentail.logs.layouts import Layout, Shape

@@ -16,14 +16,7 @@ from dialogentail.logs.fields import Tally, Unanswered
 from dialogentail.logs.messages import MAX_TURNS
 from dialogentail.logs.reading import ReadOptions, read_examples, read_records
 from tests.conftest import SHARED
-
-
-def said(role, content, **more):
-    return {"role": role, "content": content, **more}
-
-
-def pairs(examples):
-    return [("".join(example.turns), example.response) for example in examples]
+from tests.input.shapes import pairs, said
 
 
 def linked(*rows):
@@ -423,10 +416,14 @@ def damaged(value, rng):
 
 @pytest.mark.parametrize("tool", EXPORTS)
 def test_a_damaged_export_gives_a_result_or_a_message(tool):
+    check_damaged(EXPORTS[tool][0])
+
+
+def check_damaged(records):
     rng = random.Random(0)
     for _ in range(40):
         try:
-            examples = list(read_records([damaged(record, rng) for record in EXPORTS[tool][0]]))
+            examples = list(read_records([damaged(record, rng) for record in records]))
         except InputError as error:
             assert error.remedy  # noqa: PT017
         else:
