@@ -108,12 +108,13 @@ def _period(unit: str, stated: float) -> Value:
     """In UTC. A week goes by its Monday."""
     if (time := as_moment(stated)) is None:
         return Value(NONE)
+    day = time.date()
     if unit == "hour":
-        return Value(f"{time:%Y-%m-%d %H}:00", 24 * time.toordinal() + time.hour)
+        return Value(f"{day} {time.hour:02}:00", 24 * day.toordinal() + time.hour)
     if unit == "day":
-        return Value(f"{time:%Y-%m-%d}", time.toordinal())
-    monday = time - timedelta(days=time.weekday())
-    return Value(f"{monday:%Y-%m-%d}", monday.toordinal() // 7)
+        return Value(str(day), day.toordinal())
+    monday = day - timedelta(days=day.weekday())
+    return Value(str(monday), monday.toordinal() // 7)
 
 
 def _users_language(example: Example) -> str | None:

@@ -9,7 +9,7 @@ from dialogentail.datasets.sources import stream_source
 from dialogentail.dialogue import Example, Generation, Source, Turn
 from dialogentail.jobs.report import report_scores
 from dialogentail.logs.reading import ReadOptions
-from dialogentail.metrics import column_spec
+from dialogentail.metrics import METRICS, column_spec
 from dialogentail.report.html import Page
 from dialogentail.report.html.chats import MOST_CHARACTERS, TURNS_BEFORE
 from dialogentail.report.html.sample import RANDOM_CHATS, WORST_CHATS
@@ -176,6 +176,12 @@ def test_keys_label_and_the_labels_survive_a_reload_and_a_new_page(show, downloa
     assert found == [("One.", 1, None), ("Two.", 0, "off_topic"), ("Three.", 0, "cut_off")]
 
 
+def test_any_reason_of_ours_can_be_given_to_a_label(show):
+    page = show([flagged("One.", "my own reason")])
+    offered = page.eval_on_selector_all(".label-reason option", "options => options.map(option => option.value)")
+    assert set(offered) >= {"my own reason", *(reason for spec in METRICS.values() for reason in spec.reasons)}
+
+
 def test_a_label_is_a_record_that_reads_back_whole(show, download_labels):
     sources = [Source("call", "{}", "find", 1), Source("result", "Not found. " * 900, "find", 1, failed=True)]
     rows = [{"coherence": 0.1, "coherence_reason": "cut_off"}, {"coherence": 0.9}]
@@ -310,6 +316,7 @@ def test_the_page_of_compare_puts_the_candidates_faults_first(cli, visit, stored
     printed = cli("compare", stored([*old, *new]), "--report", tmp_path / "r.html").out
     page = visit(tmp_path / "r.html")
     assert page.text_content("#verdict") == printed.splitlines()[0]
+    assert page.text_content("h1") == r"1 of 3 replies broke (33.3%) in $\new{$, against 100% in old"
     assert texts(page, ".panel h2") == ["old: 3 of 3 replies broke (100%)", r"$\new{$: 1 of 3 replies broke (33.3%)"]
     assert texts(page) == ["Bananas.", "Ha ha."]
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True, True]

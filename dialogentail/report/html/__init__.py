@@ -15,7 +15,7 @@ from dialogentail.report.html.chats import Chat, ChatData
 from dialogentail.report.html.sample import ChatSample
 from dialogentail.report.slices import Slicer, Slices, broken_in_words, worse_in_words
 from dialogentail.report.tables import Table, holds_numbers
-from dialogentail.report.wording import UNNAMED, format_cell, printable
+from dialogentail.report.wording import UNNAMED, format_cell, format_share, printable
 from dialogentail.scores.breakdowns import Breakdowns, ReplyCounts
 from dialogentail.scores.table import ScoreTable
 from dialogentail.version import __version__
@@ -45,6 +45,7 @@ _MEANINGS = {
     "loop": "says one thing over and over",
     "placeholder": "has an unfilled template",
     "self_talk": "writes the user's turn too",
+    "stale": "answers an earlier question",
     "wrong_language": "is not in the user's language",
     "empty": "says nothing",
 }
@@ -82,7 +83,7 @@ class Page:
         environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}  # unsorted: reasons keep their order
         page = environment.from_string(_asset("page.html")).render(
             title=self._title,
-            headline=judged and broken_in_words(judged.overall),
+            headline=judged and _headline(judged),
             verdict=verdict,
             passed=passed,
             worse=worse_in_words(slices),
@@ -128,6 +129,14 @@ class Page:
             f"This page holds {len(replies):,} of the {counts.replies:,} replies{of_flagged * bool(flagged)}. "
             "Search and filters see only these; the tables and plots cover them all."
         )
+
+
+def _headline(breakdowns: Breakdowns) -> str:
+    if len(breakdowns.baselines) != 1:
+        return broken_in_words(breakdowns.overall)
+    ((candidate, baseline),) = breakdowns.baselines.items()
+    before = format_share(breakdowns.by_system[baseline].broken_share)
+    return f"{broken_in_words(breakdowns.by_system[candidate])} in {candidate}, against {before} in {baseline}"
 
 
 def _reason_counts(breakdowns: Breakdowns) -> list[dict[str, Any]]:

@@ -115,8 +115,9 @@ class Chat:
         if example.generation != Generation():
             shown["generation"] = asdict(example.generation)
         sliced = {field: field.value(example) for field in fields}
+        own = own_fields(example) | ({"refused": "true"} if reply.is_refusal else {})
         text = self._held(example.response, [finding.quote for finding in findings])
-        return _Reply(text, findings, sliced, own_fields(example), group, shown)
+        return _Reply(text, findings, sliced, own, group, shown)
 
     def _held(self, text: str, quotes: Sequence[str | None] = ()) -> str:
         return text if self.is_whole else _shortened(text, quotes)

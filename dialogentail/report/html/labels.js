@@ -79,7 +79,7 @@ function labelRecord(reply) {
     rating: label.rating,
     label_reason: label.reason,
     flagged_reasons: flaggedReasons(reply),
-    drawn_at_random: label.random,
+    drawn_at_random: label.random && reply.isPassed, // the draw may have been from an earlier page
     flagged_share: data.flaggedShare,
     dialogentail_labels: LABEL_FORMAT,
   };
