@@ -46,8 +46,8 @@ class Report(Result):
     @property
     def groups(self) -> "pd.DataFrame":
         """A row for each group of each field, with a column for each metric's mean."""
-        groups = ({"field": each.field} | group.to_dict() for each in self.slices for group in each.groups)
-        return figures_frame({**group.pop("means"), **group} for group in groups)
+        rows = ({"field": s.field, **group.to_dict(), **group.means} for s in self.slices for group in s.groups)
+        return figures_frame(rows).drop(columns="means", errors="ignore")
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -60,9 +60,9 @@ class Report(Result):
 
     def sections(self) -> list[str | Table]:
         counts = self.breakdowns.overall
-        verdict = " ".join(filter(None, [counts.judged and f"{broken_in_words(counts)}.", worse_in_words(self.slices)]))
+        verdict = f"{broken_in_words(counts)}. {worse_in_words(self.slices) or ''}".strip()
         return [
-            *[verdict] * bool(verdict),
+            *[verdict] * bool(counts.judged),
             *(each.table() for each in self.slices),
             means_table(self.table.summary),
             *count_tables(self.breakdowns),
@@ -89,7 +89,7 @@ def report_scores(*scores: Rows, **keywords: Unpack[ReportKeywords]) -> Report:
     deque(table.conversations(), maxlen=0)
     table.log_notices()
     report = Report(table, breakdowns, [slicer.slices for slicer in slicers])
-    if page:
+    if page and output:
         page.write(output, breakdowns=breakdowns, tables=[*count_tables(breakdowns), means_table(table.summary)])
     return report
 
