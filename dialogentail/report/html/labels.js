@@ -27,14 +27,17 @@ function setLabel(reply, label) {
 }
 
 const flaggedReasons = (reply) => reasonsOf({ findings: reply.findings.filter(({ judge }) => judge) });
-const likelyReason = (reply) => reply.label?.reason ?? flaggedReasons(reply)[0] ?? (reply.findings.length ? "no_answer" : "other");
+const likelyReason = (reply) =>
+  reply.label?.reason ?? flaggedReasons(reply)[0] ?? (reply.findings.length ? "no_answer" : "other");
 
 function labelControls(reply, mark) {
   if (!reply.chat.isWhole) return element("span", "note", "Too long to hold whole, so it takes no label");
   const toggle = (rating) => () => mark(reply.label?.rating === rating ? null : rating);
   const sound = button("sound", toggle(1), "Sound");
   const broken = button("broken", toggle(0), "Broken");
-  const options = labelReasons.map((reason, place) => new Option(legible(place < 9 ? `${place + 1}  ${reason}` : reason), reason));
+  const options = labelReasons.map(
+    (reason, place) => new Option(legible(place < 9 ? `${place + 1}  ${reason}` : reason), reason),
+  );
   const reason = withProperties(element("select", "label-reason", options), { ariaLabel: "Why it is broken" });
   reason.onchange = () => {
     mark(0, reason.value);
@@ -56,7 +59,11 @@ function showLabels() {
   const labelled = replies.filter((reply) => reply.label);
   const wrong = labelled.filter((reply) => reply.label.rating === 1 && flaggedReasons(reply).length).length;
   const missed = labelled.filter((reply) => reply.label.rating === 0 && !reply.findings.length).length;
-  const parts = [plural(labelled.length, "label"), wrong && plural(wrong, "false flag"), missed && plural(missed, "miss", "misses")];
+  const parts = [
+    plural(labelled.length, "label"),
+    wrong && plural(wrong, "false flag"),
+    missed && plural(missed, "miss", "misses"),
+  ];
   byId("labelled").value = labelled.length ? parts.filter(Boolean).join(" · ") : "";
   byId("download").disabled = !labelled.length;
 }

@@ -22,7 +22,8 @@ function element(tag, className, ...children) {
 }
 
 const withProperties = Object.assign;
-const button = (className, onclick, ...children) => withProperties(element("button", className, ...children), { type: "button", onclick });
+const button = (className, onclick, ...children) =>
+  withProperties(element("button", className, ...children), { type: "button", onclick });
 const number = (count) => count.toLocaleString("en");
 const plural = (count, noun, nouns = `${noun}s`) => `${number(count)} ${count === 1 ? noun : nouns}`;
 const percent = (share) => (share > 0 && share < 0.0005 ? "<0.1%" : `${Number((100 * share).toFixed(1))}%`);
@@ -53,7 +54,8 @@ function withMark(text, quotes) {
 }
 
 const reasonsOf = (reply) => [...new Set(reply.findings.map(({ reason }) => reason))];
-const reasonChip = (reason) => withProperties(element("span", "chip alarm reason", reason), { title: meanings.get(reason) ?? "" });
+const reasonChip = (reason) =>
+  withProperties(element("span", "chip alarm reason", reason), { title: meanings.get(reason) ?? "" });
 
 function scoreChips(reply) {
   const scores = Object.entries({ rating: reply.rating, ...reply.scores });
@@ -64,7 +66,12 @@ function scoreChips(reply) {
 function turnView(className, speaker, text, body, ...notes) {
   const content = data.texts[text].trim() ? body.map(build) : element("i", "", "(empty)");
   const bubble = withProperties(element("div", "bubble", content), { dir: "auto" });
-  return element("div", `turn ${className}`, element("span", "speaker", speaker), element("div", "said", bubble, ...notes));
+  return element(
+    "div",
+    `turn ${className}`,
+    element("span", "speaker", speaker),
+    element("div", "said", bubble, ...notes),
+  );
 }
 
 function replyView(reply, className, ...notes) {
@@ -76,7 +83,9 @@ function sourceView(source, quotes) {
   const text = data.texts[source.text];
   const kind = element("span", source.failed ? "kind failed" : "kind", source.failed ? "failed" : source.kind);
   const preview = element("span", "preview", text.slice(0, 160));
-  return fold("source", [kind, source.name && element("b", "", source.name), preview], () => element("pre", "", withMark(text, quotes)));
+  return fold("source", [kind, source.name && element("b", "", source.name), preview], () =>
+    element("pre", "", withMark(text, quotes)),
+  );
 }
 
 const quotedSources = (reply) => reply.findings.map(({ contradicted }) => contradicted).filter(Boolean);
@@ -128,7 +137,8 @@ function sourcesBefore(focus, index) {
 function nameOfSource({ contradicted, source, turn }, chat) {
   if (turn !== null || source === "history") return "An earlier turn";
   const found = chat.sources.findLast(({ text }) => data.texts[text].includes(contradicted));
-  if (found && source !== "system") return `The ${found.kind}${found.name ? ` ${found.kind === "document" ? "" : "of "}${found.name}` : ""}`;
+  if (found && source !== "system")
+    return `The ${found.kind}${found.name ? ` ${found.kind === "document" ? "" : "of "}${found.name}` : ""}`;
   if (source === "system" || data.texts[chat.prompt]?.includes(contradicted)) return "The system prompt";
   return chat.persona.some((line) => line.includes(contradicted)) ? "The persona" : "The source";
 }
@@ -141,7 +151,10 @@ function passage(label, text) {
 function findingView(finding, reply) {
   const sides = [];
   if (finding.contradicted) {
-    sides.push(passage(nameOfSource(finding, reply.chat), finding.contradicted), passage("This reply", finding.quote ?? data.texts[reply.text]));
+    sides.push(
+      passage(nameOfSource(finding, reply.chat), finding.contradicted),
+      passage("This reply", finding.quote ?? data.texts[reply.text]),
+    );
   } else if (finding.quote && !finding.isMarked) {
     sides.push(passage("Quoted", finding.quote));
   }
@@ -152,9 +165,14 @@ function findingView(finding, reply) {
 function earlierView(reply) {
   const { chat } = reply;
   const count = Math.max(reply.at - 1, 0);
-  const parts = [chat.prompt !== null && "system prompt", chat.persona.length && "persona", count && plural(count, "earlier turn")];
+  const parts = [
+    chat.prompt !== null && "system prompt",
+    chat.persona.length && "persona",
+    count && plural(count, "earlier turn"),
+  ];
   const quotes = quotedSources(reply);
-  const told = (name, text) => fold("source", element("span", "kind", name), () => element("pre", "", withMark(text, quotes)));
+  const told = (name, text) =>
+    fold("source", element("span", "kind", name), () => element("pre", "", withMark(text, quotes)));
   const content = () => [
     chat.prompt !== null && told("system prompt", data.texts[chat.prompt]),
     chat.persona.length && told("persona", chat.persona.join("\n")),
@@ -173,7 +191,11 @@ function transcriptView(reply) {
     earlierView(reply),
     stretch(reply, Math.max(reply.at - 1, 0), reply.at),
     sourcesBefore(reply, reply.at),
-    replyView(reply, "focus", reply.findings.map((finding) => findingView(finding, reply))),
+    replyView(
+      reply,
+      "focus",
+      reply.findings.map((finding) => findingView(finding, reply)),
+    ),
     later > 0 && fold("rest", plural(later, "later turn"), () => stretch(reply, reply.at, chat.length)),
   );
 }

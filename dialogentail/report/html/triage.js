@@ -19,7 +19,9 @@ function byScore(direction) {
 }
 
 function searchText(chat) {
-  const texts = [...chat.turns.map(([, , text]) => text), ...chat.replies.map(({ text }) => text)].map((text) => data.texts[text]);
+  const texts = [...chat.turns.map(([, , text]) => text), ...chat.replies.map(({ text }) => text)].map(
+    (text) => data.texts[text],
+  );
   const names = chat.replies.flatMap((reply) => [reply.id, ...reply.fields.values()]);
   return [chat.id, ...new Set(names), ...chat.persona, ...new Set(texts)].join("\n").toLowerCase();
 }
@@ -27,8 +29,12 @@ function searchText(chat) {
 function wantedReplies() {
   const reason = byId("reason").value;
   const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const chats = data.chats.filter((chat) => words.every((word) => (chat.searchText ??= searchText(chat)).includes(word)));
-  const isWanted = (reply) => [...filters].every(([field, value]) => reply.fields.get(field) === value) && (!reason || reasonsOf(reply).includes(reason));
+  const chats = data.chats.filter((chat) =>
+    words.every((word) => (chat.searchText ??= searchText(chat)).includes(word)),
+  );
+  const isWanted = (reply) =>
+    [...filters].every(([field, value]) => reply.fields.get(field) === value) &&
+    (!reason || reasonsOf(reply).includes(reason));
   return chats.flatMap((chat) => chat.replies).filter(isWanted);
 }
 
@@ -54,7 +60,9 @@ const VIEWS = {
     return [drawn.map((reply) => ({ reply })), plural(drawn.length, "unflagged reply", "unflagged replies")];
   },
   all() {
-    const worst = [...Map.groupBy(wantedReplies(), (reply) => reply.chat).values()].map((each) => each.sort(byScore(1))[0]);
+    const worst = [...Map.groupBy(wantedReplies(), (reply) => reply.chat).values()].map(
+      (each) => each.sort(byScore(1))[0],
+    );
     const direction = { worst: 1, best: -1 }[byId("order").value];
     if (direction) worst.sort(byScore(direction));
     return [worst.map((reply) => ({ reply })), plural(worst.length, "conversation")];
@@ -70,26 +78,46 @@ function fieldsView(reply) {
   let room = FIELDS_WIDTH;
   const shown = chips.filter((chip) => (room -= chip.textContent.length + 3) > 0);
   const line = element("div", "chips fields", shown);
-  if (shown.length < chips.length) line.append(button("chip field", () => line.replaceChildren(...chips), `+${chips.length - shown.length}`));
+  if (shown.length < chips.length)
+    line.append(button("chip field", () => line.replaceChildren(...chips), `+${chips.length - shown.length}`));
   return chips.length && line;
 }
 
 function alikeView({ reply, alike, count }) {
-  const shared = [...reply.fields].filter(([field, value]) => choices.has(field) && alike.every((other) => other.fields.get(field) === value));
-  const where = shared.slice(0, 3).map(([field, value]) => `${field} ${value}`).join(", ");
+  const shared = [...reply.fields].filter(
+    ([field, value]) => choices.has(field) && alike.every((other) => other.fields.get(field) === value),
+  );
+  const where = shared
+    .slice(0, 3)
+    .map(([field, value]) => `${field} ${value}`)
+    .join(", ");
   const held = count - 1 > alike.length ? ` (${number(alike.length)} on this page)` : "";
-  return fold("alike", `${number(count - 1)} more like it${held}${where && alike.length > 1 ? `, all with ${where}` : ""}`, () => {
-    const list = element("div", "members");
-    const markAll = (rating) => () => mark([reply, ...alike], rating);
-    const showNext = () => {
-      list.append(...alike.slice(list.childElementCount, list.childElementCount + PAGE_SIZE).map((other) => cardView({ reply: other })));
-      more.hidden = list.childElementCount === alike.length;
-    };
-    const more = button("more", showNext, "Show more");
-    showNext();
-    const all = element("p", "all", `Mark all ${number(alike.length + 1)} as`, button("sound", markAll(1), "Sound"), button("broken", markAll(0), "Broken"));
-    return [all, list, more];
-  });
+  return fold(
+    "alike",
+    `${number(count - 1)} more like it${held}${where && alike.length > 1 ? `, all with ${where}` : ""}`,
+    () => {
+      const list = element("div", "members");
+      const markAll = (rating) => () => mark([reply, ...alike], rating);
+      const showNext = () => {
+        list.append(
+          ...alike
+            .slice(list.childElementCount, list.childElementCount + PAGE_SIZE)
+            .map((other) => cardView({ reply: other })),
+        );
+        more.hidden = list.childElementCount === alike.length;
+      };
+      const more = button("more", showNext, "Show more");
+      showNext();
+      const all = element(
+        "p",
+        "all",
+        `Mark all ${number(alike.length + 1)} as`,
+        button("sound", markAll(1), "Sound"),
+        button("broken", markAll(0), "Broken"),
+      );
+      return [all, list, more];
+    },
+  );
 }
 
 function cardView(entry) {
@@ -103,7 +131,14 @@ function cardView(entry) {
     scoreChips(reply),
     labelControls(reply, (rating, reason) => mark([reply], rating, reason)),
   );
-  const card = element("article", "card chat", heading, transcriptView(reply), fieldsView(reply), alike?.length && alikeView(entry));
+  const card = element(
+    "article",
+    "card chat",
+    heading,
+    transcriptView(reply),
+    fieldsView(reply),
+    alike?.length && alikeView(entry),
+  );
   card.addEventListener("click", () => select(card), { capture: true }); // a card within a card comes last, and wins
   requestAnimationFrame(() => scrollToMark(card));
   return withProperties(card, { reply });
@@ -184,7 +219,14 @@ function onKey(event) {
     const open = !folds.some((each) => each.open);
     for (const each of folds) withProperties(each, { open }).fill();
   };
-  const actions = { j: () => move(1), k: () => move(-1), s: () => markAndGoOn(1), b: () => markAndGoOn(0), u: () => markAndGoOn(null), o: unfold };
+  const actions = {
+    j: () => move(1),
+    k: () => move(-1),
+    s: () => markAndGoOn(1),
+    b: () => markAndGoOn(0),
+    u: () => markAndGoOn(null),
+    o: unfold,
+  };
   labelReasons.slice(0, 9).forEach((reason, place) => (actions[place + 1] = () => markAndGoOn(0, reason)));
   actions[event.key]?.();
 }
