@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from itertools import islice
 from typing import NamedTuple
+from zlib import crc32
 
 from dialogentail.dialogue import Example
 from dialogentail.errors import InputError
@@ -14,6 +15,7 @@ from dialogentail.logs.credentials import without_credentials
 from dialogentail.logs.times import as_moment, time_of
 from dialogentail.logs.values import as_name, is_filled, is_list
 from dialogentail.models.language import language_of
+from dialogentail.report.wording import shorten
 
 NONE = "(none)"
 PERIODS = ("hour", "day", "week")
@@ -48,7 +50,7 @@ class Field:
             if self.name == "language":
                 return Value(_users_language(example) or NONE)
             if self.name in ("system", "conversation_id", "id", "rating", "system_prompt"):
-                return Value(_as_value(getattr(example, self.name)) or NONE)
+                return _group_name(getattr(example, self.name))
         try:
             found = value_at(example.extra, self.name)
         except InputError as error:
@@ -56,7 +58,7 @@ class Field:
                 f"--by names {self.name!r}, which is neither a column nor a path", remedy=error.remedy
             ) from None
         # A score file of an earlier release may hold them.
-        return Value(_as_value(without_credentials({self.name: found}).get(self.name)) or NONE)
+        return _group_name(without_credentials({self.name: found}).get(self.name))
 
     def settled(self, value: Value) -> Value:
         if value.if_day_first is None:
@@ -94,13 +96,19 @@ def _leaves(fields: Mapping[str, object], prefix: str, depth: int) -> Iterator[t
             yield from _leaves(inner, f"{prefix}{name}.", depth - 1)
 
 
+def _group_name(cell: object) -> Value:
+    if len(text := _as_value(cell)) > _LONGEST_VALUE:  # two versions of a prompt may differ only in their last line
+        text = f"{shorten(text, 30)} #{crc32(text.encode(errors='replace')):08x}"
+    return Value(text or NONE)
+
+
 def _as_value(cell: object) -> str:
     """The same text whether JSON, CSV or a DataFrame held it."""
     if not is_filled(cell := from_cell(cell)):
         return ""
     if is_list(cell) or isinstance(cell, Mapping):
-        return to_json(cell)[:_LONGEST_VALUE]
-    text = as_name(cell if isinstance(cell, str | float) else str(cell), "field")[:_LONGEST_VALUE]
+        return to_json(cell)
+    text = as_name(cell if isinstance(cell, str | float) else str(cell), "field")
     return text.lower() if text in ("True", "False", "TRUE", "FALSE") else text
 
 

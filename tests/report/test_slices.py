@@ -80,6 +80,11 @@ def test_language_is_the_rows_own_or_else_the_users(stored):
     assert found == [("es", 2), ("en", 1), ("es-MX", 1)]
 
 
+def test_long_prompts_that_differ_only_at_the_end_are_two_groups(stored):
+    prompts = [{"system_prompt": "Be kind. " * 100 + ending} for ending in ("Sell.", "Sell.", "Help.")]
+    assert [(len(name), count) for name, count in counted(stored(prompts), by="system_prompt")] == [(40, 2), (40, 1)]
+
+
 def test_values_past_the_limit_are_counted_together(stored, monkeypatch):
     monkeypatch.setattr(slices, "MOST_GROUPS", 2)
     report = report_scores(stored([{"user": user} for user in "abcdea"]), by="user")
