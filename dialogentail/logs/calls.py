@@ -48,7 +48,7 @@ def record_examples(rows: Iterable[Row], reading: Reading) -> Iterator[Example]:
     They come in the order of the rows, but a session that is ordered by its times comes whole where it starts.
     """
     clock = Clock(reading)
-    entries = _entries(_whole_streams(rows), reading, clock)
+    entries = _entries(_whole_streams(rows, reading), reading, clock)
     for first in entries:
         if isinstance(first, Call) or first.session:
             break
@@ -68,7 +68,7 @@ def record_examples(rows: Iterable[Row], reading: Reading) -> Iterator[Example]:
         yield from examples
 
 
-def _whole_streams(rows: Iterable[Row]) -> Iterator[Row]:
+def _whole_streams(rows: Iterable[Row], reading: Reading) -> Iterator[Row]:
     """`rows`, in which those that each hold one chunk of a response are one row."""
     streams: dict[str, tuple[Row, list[Record]]] = {}
     ended: list[str] = []
@@ -81,6 +81,10 @@ def _whole_streams(rows: Iterable[Row]) -> Iterator[Row]:
         chunk = _response(row)
         key = None
         if type(chunk) is dict and (is_partial(chunk) or (streams and is_done(chunk))):
+            if isinstance(chunk.get("done"), str):
+                cause = "a streamed reply is spread over a table's cells, which lose the spaces between its words"
+                reading.report(InputError(cause, remedy="Keep each chunk as JSON"), row.place)
+                continue
             key = str(chunk.get("id") or [row.record.get(name) for name in ("history", "messages", "prompt")])
             streams.setdefault(key, (row, []))[1].append(chunk)
         if ended:  # OpenAI's count of tokens may follow the end

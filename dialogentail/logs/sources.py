@@ -26,7 +26,7 @@ _ARGUMENTS = ("arguments", "args", "input", "parameters", "input_parameters", "i
 _OUTPUTS = ("output", "result", "response", "content", "outputs", "observation", "errorText", "error")
 _IS_RESULT = re.compile("result|response|output|return|observation|error", re.IGNORECASE)
 _FAILED = re.compile("error|fail", re.IGNORECASE)
-_RESULT_TAGS = re.compile(r"<(tool_response|tool_result)>(.*?)</\1>", re.DOTALL)
+_RESULT_TAG = re.compile(r"</?tool_(?:response|result)>")
 _ATTRIBUTE = re.compile(r'\b(name|arguments|result)="([^"]*)"')
 _NAME_IN_TEXT = re.compile(r"""(?:function=|to=(?:functions\.)?|name=["']|"name": ?")([\w.-]+)""")
 _MAX_CALLS = 1_000
@@ -85,8 +85,8 @@ class Tools:
             return []
         if isinstance(parsed, list) and parsed and all(map(_is_result_part, parsed)):
             return self.used(parsed, "result")
-        if isinstance(content, str) and content.lstrip().startswith("<") and (tags := _RESULT_TAGS.findall(content)):
-            return [source("result", text) for _, text in tags]
+        if isinstance(content, str) and _RESULT_TAG.match(content.lstrip()):
+            return [source("result", text) for text in _RESULT_TAG.split(content) if text.strip()]
         name = speaker if self.was_called(speaker) else _first(message, _NAMES)
         marks = {key: message[key] for key in (*CALL_IDS, "is_error", "status", "error") if key in message}
         return self.used(

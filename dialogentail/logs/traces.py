@@ -1,5 +1,6 @@
 """A trace's replies that the user saw, each with the fullest history and all that was looked up for it."""
 
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
@@ -18,7 +19,7 @@ from dialogentail.logs.turn_order import Position
 
 INNER_SPAN = "inner span"
 
-_MAX_DEPTH = 200
+_MAX_DEPTH, _NEAR = 200, 50
 
 
 class Session(NamedTuple):
@@ -65,12 +66,16 @@ def shown_calls(calls: Sequence[Call], reading: Reading) -> list[Call]:
     if sum(root.has_reply and root.span.kind is Kind.MODEL for root in roots) > 1:
         cause = "a trace has several calls of a model and no span that holds the conversation, so each call is scored"
         reading.note("calls", f"{cause}. If users saw only some, export the outer spans with their input and output")
+    order = {call.number: place for place, call in enumerate(calls)}
     shown = []
     for root in roots:
+        # A trace may be a whole session, and then a reply rests on the spans near it.
+        middle = bisect(strays, order[root.number], key=lambda call: order[call.number])
+        near = strays if len(roots) == 1 else strays[max(middle - _NEAR, 0) : middle + _NEAR]
         if root.fault:
             reading.report(root.fault, root.place)
         else:
-            shown += _filled_in(_with_question(root, above[root.number], calls), owned[root.number], strays)
+            shown += _filled_in(_with_question(root, above[root.number], calls), owned[root.number], near)
     return shown
 
 

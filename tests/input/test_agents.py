@@ -9,7 +9,7 @@ from dialogentail.logs.fields import Tally
 from dialogentail.logs.reading import read_examples, read_records
 from tests.conftest import SHARED
 from tests.input.shapes import called, gen_ai, observation, otlp, otlp_pairs, pairs, said
-from tests.input.test_exports import check_damaged, check_saved_in_every_way
+from tests.input.test_exports import SAVED_AS, check_damaged, check_saved_in_every_way
 
 ASKED, REPLY, HTTP = said("user", "a"), said("assistant", "b"), {"http.request.method": "POST"}
 ONE, BOTH, SILENT = [("a", "b")], [("a", "b"), ("abc", "d")], [("a", "")]
@@ -188,7 +188,6 @@ LOGS = {
         [("a", "b."), ("a", "x!")],
     ),
     "ollama's chunks": ([call(OLLAMA)], STREAMED),
-    "ollama's chunks, one a record": ([call(one) for one in OLLAMA * 2], STREAMED * 2),
     "anthropic's events": (
         [
             call(
@@ -312,6 +311,12 @@ def test_the_shared_exports(shared, name):
 def test_naming_the_messages_as_the_history_leaves_the_reply_out_of_it(read):
     assert pairs(read([INSPECTED], columns={"history": "messages", "response": "output"})) == BOTH[1:]
     assert pairs(read([INSPECTED], columns={"response": "output"})) == BOTH[1:]
+
+
+def test_ollamas_chunks_may_each_have_a_record(read, refusal):
+    records = [call(one) for one in OLLAMA * 2]
+    assert pairs(read(records)) == pairs(read(SAVED_AS["json_cells.csv"](records), "a.csv")) == STREAMED * 2
+    assert "lose the spaces" in refusal(SAVED_AS["flattened.csv"](records), "a.csv")
 
 
 def test_a_thread_whose_start_is_lacking_is_refused(refusal):
