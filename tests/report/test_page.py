@@ -70,6 +70,12 @@ def test_it_opens_on_what_broke(show):
     assert texts(page) == ["Ha ha ha."]
 
 
+def test_flags_are_ranked_by_the_judge_that_gave_them(show):
+    vague = reply("Well.", coherence=0.4, coherence_reason="no_answer")
+    untrue = reply("Refunded.", coherence=0.9, grounding=0.1, grounding_reason="false_success")
+    assert texts(show([vague, untrue], ["coherence", "grounding"])) == ["Refunded.", "Well."]
+
+
 def test_one_outage_is_one_line(show):
     sorry = "Sorry {}, the service is down right now (request {:x}1). Please try again."
     outage = [flagged(sorry.format(name, 999**n), "no_answer") for n, name in enumerate(["Ana", "Bo", "Cy"] * 5)]

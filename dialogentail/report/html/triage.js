@@ -7,14 +7,13 @@ const FIELDS_WIDTH = 115; // characters
 const filters = new Map(); // from a field to its value
 let view, entries, current;
 
-const goodness = (reply) => {
-  const metric = byId("metric").value;
+function goodness(reply, metric) {
   const score = reply.scores[metric] ?? null;
   return score === null ? null : (data.lowerIsBetter.includes(metric) ? -1 : 1) * score;
-};
+}
 
-function byScore(direction) {
-  const rank = (reply) => (goodness(reply) === null ? Number.MAX_VALUE : direction * goodness(reply));
+function byScore(direction, metricOf = () => byId("metric").value) {
+  const rank = (reply) => direction * (goodness(reply, metricOf(reply)) ?? direction * Number.MAX_VALUE);
   return (a, b) => rank(a) - rank(b);
 }
 
@@ -45,7 +44,8 @@ const isOfBaseline = (reply) => data.baselines.includes(reply.chat.system);
 const VIEWS = {
   flagged() {
     const flagged = wantedReplies().filter((reply) => reply.findings.length);
-    flagged.sort((a, b) => isOfBaseline(a) - isOfBaseline(b) || byScore(1)(a, b));
+    const worstFirst = byScore(1, (reply) => reply.findings[0].judge);
+    flagged.sort((a, b) => isOfBaseline(a) - isOfBaseline(b) || worstFirst(a, b));
     const found = [...Map.groupBy(flagged, (reply) => reply.group)].map(([group, [reply, ...alike]]) => {
       return { reply, alike, count: isFiltered() ? alike.length + 1 : data.groups[group] };
     });
