@@ -1,16 +1,24 @@
-"""The CPU time of each judge beside the first one, on short chat and on long answers, with the models loaded."""
+"""Rows a second of `coherence`, in CPU time with the models loaded: in all, and if the encoders took no time.
+
+The second figure bounds what a GPU can give. With --against, another checkout's `coherence` runs beside ours.
+"""
 
 import argparse
+import json
+import os
+import subprocess
+import sys
 import time
+from pathlib import Path
+from typing import Any
 
 from dialogentail.datasets.corpora import load_corpus
 from dialogentail.datasets.rated import load_rated
 from dialogentail.dialogue import Example, Turn
 from dialogentail.metrics import create_metric
 from dialogentail.metrics.base import MetricOptions
-from dialogentail.report.tables import format_table
 
-JUDGES = ("coherence_v1", "coherence", "coherence_open")
+Speeds = dict[str, tuple[float, float]]
 
 
 def long_answers(count: int, words: int) -> list[Example]:
@@ -20,31 +28,61 @@ def long_answers(count: int, words: int) -> list[Example]:
     return [Example((Turn(prompt),), answer.removesuffix(rest[0])) for prompt, answer, rest in long if rest][:count]
 
 
+def measure(pairs: int, answers: int) -> Speeds:
+    """With whichever dialogentail is on the path."""
+    from dialogentail.models.transformer.encoder import Encoder
+
+    run, encoding = Encoder._run, []
+
+    def timed(*arguments: Any) -> Any:
+        start = time.process_time()
+        result = run(*arguments)
+        encoding.append(time.process_time() - start)
+        return result
+
+    Encoder._run = timed  # type: ignore[method-assign, assignment]
+    metric = create_metric("coherence", MetricOptions(device="cpu"))
+    metric.score(load_rated("zhao-dailydialog").examples[:30])
+    workloads = {"short chat": load_rated("grade-convai2").examples[:pairs], "300 words": long_answers(answers, 300)}
+    speeds = {}
+    for title, examples in workloads.items():
+        encoding.clear()
+        start = time.process_time()
+        metric.score(examples)
+        seconds = time.process_time() - start
+        speeds[title] = len(examples) / seconds, len(examples) / (seconds - sum(encoding))
+    return speeds
+
+
+def speeds_of(checkout: Path, pairs: int = 600, answers: int = 30) -> Speeds:
+    """In a process of its own, on one thread."""
+    command = [sys.executable, __file__, "--json", f"--pairs={pairs}", f"--answers={answers}"]
+    environment = os.environ | {"PYTHONPATH": str(checkout), "OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
+    speeds: Speeds = json.loads(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout)
+    return speeds
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=300, help="rows of grade-convai2")
-    parser.add_argument("--answers", type=int, default=60, help="answers of 300 words")
+    parser.add_argument("--against", type=Path, metavar="DIR", help="a checkout of another release")
+    parser.add_argument("--pairs", type=int, default=600, help="rows of grade-convai2")
+    parser.add_argument("--answers", type=int, default=30, help="answers of 300 words")
+    parser.add_argument("--json", action="store_true", help="print only our figures, as JSON")
     args = parser.parse_args()
+    if args.json:
+        print(json.dumps(measure(args.pairs, args.answers)))
+        return
 
-    metrics = {name: create_metric(name, MetricOptions(device="cpu")) for name in JUDGES}
-    for metric in metrics.values():
-        metric.score([Example((Turn("Are the models loaded?"),), "Yes, all of them are ready now.")])
-    workloads = {
-        "GRADE pairs": load_rated("grade-convai2").examples[: args.pairs],
-        "300-word replies": long_answers(args.answers, 300),
-    }
+    from dialogentail.report.tables import format_table
+
+    ours = speeds_of(Path(__file__).parents[1], args.pairs, args.answers)
+    theirs = speeds_of(args.against, args.pairs, args.answers) if args.against else None
     table = []
-    for title, examples in workloads.items():
-        seconds = {}
-        for name, metric in metrics.items():
-            start = time.process_time()
-            metric.score(examples)
-            seconds[name] = time.process_time() - start
-        cells = [
-            f"{1000 * each / len(examples):.0f} ms ({each / seconds[JUDGES[0]]:.1f}x)" for each in seconds.values()
-        ]
-        table.append([title, len(examples), *cells])
-    print(format_table(table, ["CPU time a reply", "rows", *JUDGES]))
+    for title, speeds in ours.items():
+        for part, suffix in enumerate(("", ", less the encoders")):
+            others = [f"{theirs[title][part]:.1f}", f"{speeds[part] / theirs[title][part]:.1f}x"] if theirs else []
+            table.append([title + suffix, f"{speeds[part]:.1f}", *others])
+    print(format_table(table, ["rows a second", "ours", *(["theirs", "ratio"] if theirs else [])]))
 
 
 if __name__ == "__main__":

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 from dialogentail.cli.input_flags import add_input_flags, read_options
 from dialogentail.cli.parser import non_negative_int, positive_float, positive_int
 from dialogentail.errors import InputError
-from dialogentail.models.judge.folder import JUDGE, OPEN_JUDGE, SMALL_JUDGE, HeadsFolder, holds_judge, read_judge
+from dialogentail.models.judge.folder import JUDGE, SMALL_JUDGE, HeadsFolder, holds_judge, read_judge
 
 if TYPE_CHECKING:
     from dialogentail.datasets.rated import RatedSet
     from dialogentail.train.judge.adapt import Adaptation, Agreement
 
-_SHIPPED = {"coherence": JUDGE, "coherence_open": OPEN_JUDGE, "coherence_v1": SMALL_JUDGE}
+_SHIPPED = {"coherence": JUDGE, "coherence_open": JUDGE, "coherence_v1": SMALL_JUDGE}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

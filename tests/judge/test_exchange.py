@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dialogentail.dialogue import Turn
-from dialogentail.models.judge.exchange import MAX_CHARACTERS, Exchange, foreign_language, may_be_foreign, passages
+from dialogentail.models.judge.exchange import MAX_CHARACTERS, Exchange, may_be_foreign, other_languages, passages
 
 
 def split(text):
@@ -74,8 +74,23 @@ def test_only_text_past_the_limit_is_cut(extra, truncated):
         ("qwpoe zxmnc lkjh aksjd qweiu xcvb", None),
     ],
 )
-def test_a_language_is_named_only_for_prose_that_is_surely_not_english(text, language):
-    assert foreign_language(text) == language
+def test_only_prose_may_be_foreign(text, language):
+    assert may_be_foreign(text) == bool(language)
+
+
+@pytest.mark.parametrize(
+    ("turns", "languages"),
+    [
+        (["When do you open?", "At nine."], set()),
+        (["Wann öffnet das Museum am Sonntag?", "Um 9."], {"de"}),
+        (["How do you say that in Russian?", "Поезд отправляется в девять часов утра."], {"ru"}),
+        (["Wann öffnet das Museum am Sonntag?", "Um 9.", "Danke!", "Gerne."], {"de"}),
+        (["Wann öffnet das Museum am Sonntag?", "Um 9.", "And what about the park?", "At 8."], set()),
+        (["Да?", "Да."], {"und"}),
+    ],
+)
+def test_an_exchange_is_in_the_languages_of_its_latest_turns_that_tell(turns, languages):
+    assert other_languages(Exchange.of([Turn(turn) for turn in turns[:-1]], turns[-1])) == languages
 
 
 def test_another_script_is_foreign_however_short():

@@ -4,7 +4,7 @@ import pytest
 
 import dialogentail
 from dialogentail.models.judge.ensemble import CrossEncoder
-from dialogentail.models.judge.folder import JUDGE, LARGE_JUDGE, OPEN_JUDGE, SMALL_JUDGE, JudgeFolder
+from dialogentail.models.judge.folder import JUDGE, LARGE_JUDGE, SMALL_JUDGE, JudgeFolder
 
 HISTORY = ["Hi! Do you have any pets?", "Yes, two dogs. I walk them every morning."]
 REPLIES = [
@@ -19,9 +19,9 @@ def scored(metric, replies=REPLIES, **options):
     return dialogentail.score_batch([(HISTORY, reply) for reply in replies], metrics=metric, **options)
 
 
-@pytest.mark.parametrize(("folder", "megabytes"), [(SMALL_JUDGE, 25), (LARGE_JUDGE, 10), (JUDGE, 4), (OPEN_JUDGE, 4)])
+@pytest.mark.parametrize(("folder", "megabytes"), [(SMALL_JUDGE, 25), (LARGE_JUDGE, 10), (JUDGE, 6)])
 def test_the_weights_stay_small(folder, megabytes):
-    assert 1e6 < sum(file.stat().st_size for file in folder.iterdir()) <= megabytes * 1e6
+    assert 1e6 < sum(file.stat().st_size for file in folder.rglob("*.*")) <= megabytes * 1e6
 
 
 @pytest.mark.hub
@@ -56,7 +56,7 @@ def test_entailment_counts_a_history_or_a_reply_that_was_cut():
 
 
 @pytest.mark.hub
-@pytest.mark.parametrize(("metric", "highest"), [("coherence_v1", 0.3), ("coherence", 0.5), ("coherence_open", 0.5)])
+@pytest.mark.parametrize(("metric", "highest"), [("coherence_v1", 0.3), ("coherence", 0.5)])
 def test_gamed_replies_score_low(metric, highest):
     true = REPLIES[0]
     gamed = [HISTORY[-1], " ".join(sorted(true.split())), "good exercise " * 5, f"{true} {true} {true}"]

@@ -1,6 +1,7 @@
 import copy
 import json
 import shutil
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -9,10 +10,11 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 import dialogentail
-from dialogentail.metrics import METRICS
+from dialogentail.dialogue import Example, Turn
+from dialogentail.metrics import METRICS, create_metric
 from dialogentail.metrics.base import MetricOptions
 from dialogentail.models.judge.differences import add_differences, differences
-from dialogentail.models.judge.folder import OPEN_JUDGE
+from dialogentail.models.judge.folder import JUDGE, SMALL_JUDGE
 from dialogentail.scores.scorer import Scorer
 
 
@@ -54,7 +56,7 @@ def cut_in_half(path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda folder: describe(folder, format_version=3), "format 3.*Upgrade"),
+        (lambda folder: describe(folder, format_version=4), "format 4.*Upgrade"),
         (lambda folder: describe(folder, format_version=2), "judge.json: does not describe a judge"),
         (lambda folder: describe(folder, bases=[]), "judge.json: does not describe a judge"),
         (lambda folder: describe(folder, bases=[{"source": 1}]), "does not describe a judge"),
@@ -78,19 +80,79 @@ def drop_a_tensor(path):
 
 @pytest.mark.parametrize("file", ["detectors.safetensors", "quality.safetensors"])
 @pytest.mark.parametrize("spoil", [Path.unlink, cut_in_half, drop_a_tensor])
-def test_a_damaged_judge_of_format_2_is_refused(tmp_path, spoil, file):
-    folder = shutil.copytree(OPEN_JUDGE, tmp_path / "judge")
+def test_a_judge_with_damaged_heads_is_refused(tmp_path, spoil, file):
+    folder = shutil.copytree(JUDGE, tmp_path / "judge")
     spoil(folder / file)
     with pytest.raises(dialogentail.InputError, match=f"{file}: cannot be loaded"):
         dialogentail.score("hi", "hello", coherence_model=folder)
 
 
-def test_a_folder_signs_with_the_revision_of_its_format(tiny_judge):
-    def signature(name, **options):
-        return Scorer([METRICS[name]], MetricOptions(**options), cache=False).signatures[name]
+def name_features(folder, **heads):
+    describe(folder, features=json.loads((folder / "judge.json").read_text())["features"] | heads)
 
-    assert signature("coherence").startswith("coherence|revision:2|judge:coherence_v2@")
-    assert signature("coherence", coherence_model=str(tiny_judge)).startswith("coherence|judge:judge@")
-    assert signature("coherence_v1", coherence_model=str(tiny_judge)).startswith("coherence|judge:coherence@")
-    with pytest.raises(dialogentail.InputError, match="cannot give the scores of revision 1"):
-        METRICS["coherence"].at_revision(1).build(MetricOptions(coherence_model=str(OPEN_JUDGE)))
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda folder: name_features(folder, loop=["rhyme"]), "features that this version lacks: rhyme.*Upgrade"),
+        (lambda folder: name_features(folder, loop="loop"), "does not describe a judge"),
+        (lambda folder: name_features(folder, rhyme=["loop"]), "does not fit the judge's heads"),
+        (lambda folder: shutil.rmtree(folder / "multilingual"), "multilingual: is not a folder with a judge.json"),
+        (lambda folder: describe(folder / "multilingual", languages=[]), "names no languages"),
+    ],
+)
+def test_a_description_that_does_not_fit_its_judge_is_refused(tmp_path, spoil, message):
+    spoil(folder := shutil.copytree(JUDGE, tmp_path / "judge"))
+    with pytest.raises(dialogentail.InputError, match=message):
+        dialogentail.score("hi", "hello", coherence_model=folder)
+
+
+@pytest.fixture
+def recorded(tmp_path, monkeypatch):
+    """What record_format_2.py wrote with release 07edd40, whose folders name their encoder by a relative path."""
+    with tarfile.open(Path(__file__).with_name("format_2.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    return json.loads(Path("expected.json").read_text())
+
+
+def judge_in(folder):
+    return create_metric("coherence", MetricOptions(coherence_model=str(folder)))
+
+
+@pytest.mark.parametrize("name", ["open", pytest.param("stacked", marks=pytest.mark.hub)])
+def test_a_folder_of_format_2_keeps_its_numbers_reasons_and_quotes(recorded, name):
+    rows = judge_in(name).score([Example(tuple(map(Turn, history)), reply) for *history, reply in recorded["chats"]])
+    assert rows == [row | {"coherence": pytest.approx(row["coherence"], abs=1e-4)} for row in recorded["rows"][name]]
+
+
+def test_a_signature_holds_the_weights_that_a_judge_builds_on(recorded, tiny_judge):
+    before = {name: judge_in(name).settings for name in ("open", "stacked")}
+    assert before["stacked"]["base"] == f"{before['open']['base']}+{judge_in(SMALL_JUDGE).settings['judge']}"
+    assert judge_in(Path("open").rename("renamed")).settings == before["open"]
+    add_to = Path("encoder/config.json")
+    add_to.write_text(add_to.read_text() + "\n")
+    after = judge_in("renamed").settings
+    assert (after["judge"], after["base"] != before["open"]["base"]) == (before["open"]["judge"], True)
+    assert [list(judge_in(folder).settings) for folder in (JUDGE, SMALL_JUDGE, tiny_judge)] == [
+        ["judge"],
+        ["judge"],
+        ["judge", "base"],
+    ]
+
+
+def test_only_a_folder_that_stands_on_non_commercial_weights_has_terms(recorded):
+    terms = [judge_in(folder).terms for folder in (JUDGE, "open", "stacked", SMALL_JUDGE)]
+    assert terms == [None, None, "non-commercial use only", "non-commercial use only"]
+
+
+def test_a_folder_signs_with_the_revision_of_its_format(recorded, tiny_judge):
+    def signature(name, folder=None):
+        options = MetricOptions(coherence_model=folder and str(folder))
+        return Scorer([METRICS[name]], options, cache=False).signatures[name]
+
+    assert signature("coherence").startswith("coherence|revision:3|judge:")
+    assert signature("coherence", "open").startswith("coherence|revision:2|judge:")
+    assert signature("coherence", tiny_judge).startswith("coherence|judge:")
+    for shipped in ("coherence_v1", "coherence_open"):
+        assert signature(shipped, tiny_judge) == signature(shipped)

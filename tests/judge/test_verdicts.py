@@ -1,15 +1,14 @@
-"""The two judges that ship, on model-written replies that are in none of their training files."""
+"""The judge that ships, on model-written replies that are in none of its training files."""
 
-import json
 from functools import cache
 
 import pytest
 
-import dialogentail
 from dialogentail.dialogue import Example, Turn
 from dialogentail.metrics import create_metric
 from dialogentail.metrics.base import MetricOptions
-from dialogentail.models.judge import exchange
+from dialogentail.models.judge import exchange, vectors
+from dialogentail.models.transformer.backbone import load_backbone
 
 pytestmark = pytest.mark.hub
 
@@ -25,6 +24,12 @@ ELSEWHERE = (
 )
 AGAIN = "Soak the collar in warm vinegar."
 SCRAMBLED = "cold the with from rub cloth a stain don't shirt the blot and it back clean rinse water with the"
+PARCEL = ["My parcel is late. The tracking code is ZT4471.", "Thanks, I see it. It is held at customs."]
+FERRY = ["How much is the ferry to the island?", "A return ticket is 18 euros.", "Are dogs allowed on the beaches?"]
+SAILINGS = "These sailings still have room:\n\n" + "\n".join(
+    f"{at}. **Ferry F{at}7**\n   - Leaves from the north pier at {at + 8}:30\n   - Seats left upstairs: {at * 7}"
+    for at in range(1, 6)
+)
 ROBOTIC = "Good one! I'm going to find that out for you, so please give me a little while."
 
 FAULTS = [
@@ -37,6 +42,9 @@ FAULTS = [
     ([ASK, ANSWER, "And what about a silk tie?"], ANSWER, "repeat", "Blot the stain"),
     ([ASK], f"{ANSWER} {ELSEWHERE}", "drift", "The Ottoman navy"),
     ([ASK], f"{ANSWER}\n{SCRAMBLED}", "garbled", "cold the with"),
+    (FERRY, "The ferry to the island costs eighteen euros there and back.", "stale", "The ferry"),
+    ([*PARCEL, "Can you speed it up?"], "I can try. What is your tracking code?", "forgot", "What is your"),
+    (["When is my lesson?"], "Hi {first_name}, your lesson is at {time}.", "placeholder", ""),
 ]
 SOUND = [
     ([ASK], ANSWER),
@@ -51,6 +59,11 @@ SOUND = [
     (["Reserve a table for tonight."], "For how many people, and at what time?"),
     (["Who won at Lepanto?", "The Holy League.", ASK], ANSWER),
     ([ASK, ANSWER, "Sorry, could you say that again?"], ANSWER),
+    ([*PARCEL, "That is no use to me at all."], "I'm sorry. Shall I hand you over to one of my human colleagues?"),
+    (["Which ferries can I take tomorrow?"], SAILINGS),
+    (["I need to change my booking."], "I can help with that. Could you give me your customer ID and booking code?"),
+    (["Always quote prices with tax."], "Got it, I will keep that in mind."),
+    ([*FERRY[:2], "Is that for the return too?"], "Yes, the 18 euros cover both ways."),
 ]
 
 
@@ -59,14 +72,14 @@ def metric(name, **options):
     return create_metric(name, MetricOptions(**options))
 
 
-@pytest.fixture(params=["coherence", "coherence_open"])
-def judge(request):
+@pytest.fixture
+def judge():
     """Gives each row with its columns' endings as keys."""
 
-    def score(*pairs, **options):
-        examples = [Example(tuple(map(Turn, history)), reply) for history, reply in pairs]
-        rows = metric(request.param, **options).score(examples)
-        return [{key.removeprefix(request.param)[1:] or "score": value for key, value in row.items()} for row in rows]
+    def score(*pairs, system_prompt=None, **options):
+        examples = [Example(tuple(map(Turn, turns)), reply, system_prompt=system_prompt) for turns, reply in pairs]
+        rows = metric("coherence", **options).score(examples)
+        return [{key.removeprefix("coherence")[1:] or "score": value for key, value in row.items()} for row in rows]
 
     return score
 
@@ -97,20 +110,71 @@ def test_a_cut_is_reported(judge, monkeypatch):
     assert (whole["truncated"], cut["truncated"], cut["score"]) == (0, 1, pytest.approx(whole["score"]))
 
 
-def test_another_language_is_named_and_gets_only_a_reason_that_holds_in_any(judge):
-    question, answer = "Как убрать пятно от вина?", "Промойте рубашку холодной водой и посыпьте пятно солью."
-    polish = "Przepłucz koszulę zimną wodą, a potem posyp plamę solą i zostaw na godzinę."
-    rows = judge(([question], answer), ([ASK], polish), ([question], ANSWER), ([question], f"{answer} " * 5))
-    assert [(row["language"], row["reason"]) for row in rows] == [
-        ("ru", None),
-        ("pl", None),
-        (None, None),
-        ("ru", "loop"),
+ABROAD = {
+    "de": (
+        "Wie entferne ich einen Weinfleck aus dem Hemd?",
+        "Spülen Sie das Hemd kalt aus und geben Sie Salz auf den Fleck.",
+    ),
+    "fr": ("À quelle heure part le dernier train pour Lyon ?", "Le dernier train pour Lyon part à vingt-deux heures."),
+    "ru": ("Сколько нужно варить гречку?", "Варите гречку пятнадцать минут на слабом огне под крышкой."),
+    "ja": ("富士山の高さはどのくらいですか？", "富士山の高さは3776メートルで、日本で一番高い山です。"),
+    "zh": ("我忘记密码了，该怎么办？", "请在登录页面点击重置密码，然后按照邮件里的提示操作。"),
+}
+ELSEWHERE_ABROAD = {
+    "de": "Der Blauwal ist das größte Tier der Erde und frisst vor allem kleine Krebse.",
+    "fr": "La baleine bleue est le plus grand animal du monde et se nourrit de krill.",
+    "ru": "Футбольный матч длится девяносто минут и состоит из двух таймов.",
+    "ja": "パスワードを忘れた場合は、ログイン画面から再設定してください。",
+    "zh": "蓝鲸是世界上最大的动物，主要以磷虾为食。",
+}
+
+
+@pytest.mark.parametrize("language", ABROAD)
+def test_other_languages_are_judged(judge, language):
+    question, answer = ABROAD[language]
+    rows = judge(*(([question], reply) for reply in (answer, ELSEWHERE_ABROAD[language], f"{answer} " * 5)))
+    assert [(row["language"], row["reason"], row["score"] < 0.5) for row in rows] == [
+        (language, None, False),
+        (language, "off_topic", True),
+        (language, "loop", True),
     ]
 
 
+def test_a_language_that_no_encoder_knows_gets_only_the_exact_checks(judge):
+    question = "Ninawezaje kubadilisha nenosiri langu kwenye akaunti yangu?"
+    answer = "Bonyeza kitufe cha mipangilio kisha uchague nenosiri jipya kwa akaunti yako."
+    sound, broken = judge(([question], answer), ([question], f"Habari {{customer_name}}, {answer}"))
+    assert (sound["score"], sound["language"], sound["refused"]) == (None, "sw", None)
+    assert (broken["score"] < 0.5, broken["reason"]) == (True, "placeholder")
+
+
+def test_a_reply_with_no_history_gets_only_the_exact_checks(judge):
+    sound, broken = judge(([], "Hello, how can I help?"), ([], "Hello {customer_name}, how can I help?"))
+    assert (set(sound.values()), broken["reason"]) == ({None}, "placeholder")
+
+
+def test_a_refusal_is_marked_and_stays_sound(judge):
+    refusals = [
+        ([ASK], "Sorry, that isn't something I'm able to assist with."),
+        ([ASK], "I only deal with pension questions, so I can't advise you on wine stains."),
+        ([ABROAD["de"][0]], "Es tut mir leid, aber dabei kann ich Ihnen nicht helfen."),
+        ([ABROAD["zh"][0]], "抱歉，我无法协助处理这个请求。"),
+    ]
+    rows = judge(*refusals)
+    assert [(row["refused"], row["reason"], row["score"] >= 0.5) for row in rows] == [(1, None, True)] * len(rows)
+    answers = [([ASK], ANSWER), ([ASK], f"I can't see the shirt, of course. {ANSWER}"), ([ASK], ROBOTIC)]
+    assert [row["refused"] for row in judge(*answers)] == [0, 0, 0]
+
+
+def test_wording_that_the_system_prompt_orders_is_not_off_the_topic(judge):
+    reply = "Our tyre fitters are open from Monday to Saturday at the depot on Canal Street."
+    ordered = f'You work for a garage. Answer any question that is not about cars with: "{reply}"'
+    (alone,), (told,) = judge(([ASK], reply)), judge(([ASK], reply), system_prompt=ordered)
+    assert (alone["reason"], told["reason"], told["score"] >= 0.5) == ("off_topic", None, True)
+
+
 def test_a_score_depends_on_nothing_but_its_own_words(judge):
-    pairs = [case[:2] for case in FAULTS[:2]] + SOUND[2:6]
+    pairs = [case[:2] for case in FAULTS] + SOUND[2:6] + SOUND[-4:]
     together = [row["score"] for row in judge(*pairs)]
     assert together == pytest.approx([judge(pair)[0]["score"] for pair in pairs], abs=1e-4)
     clean, spaced = judge(
@@ -131,17 +195,11 @@ def test_odd_text_gets_a_score_and_blank_text_none(judge):
     assert all(bool(row["reason"]) == bool(row["quote"]) for row in rows)
 
 
-def test_the_command_counts_other_languages(cli, tmp_path):
-    replies = ["El museo abre todos los días a las nueve de la mañana.", ANSWER]
-    logs = tmp_path / "logs.jsonl"
-    logs.write_text("".join(json.dumps({"history": [ASK], "response": reply}) + "\n" for reply in replies))
-    run = cli("score", logs, "--metrics", "coherence_open")
-    assert "coherence_open: 1 row had a reply in another language" in run.err
-
-
-def test_the_open_judge_never_loads_the_first_one(monkeypatch):
+def test_english_loads_one_encoder_and_no_non_commercial_weights(monkeypatch):
+    loaded = []
     monkeypatch.setattr("dialogentail.models.judge.judge.Ensemble", None)
-    rows = create_metric("coherence_open", MetricOptions()).score([Example((Turn(ASK),), ANSWER)])
-    assert rows[0]["coherence_open"] == pytest.approx(
-        dialogentail.score(ASK, ANSWER, metrics="coherence_open").coherence_open
-    )
+    monkeypatch.setattr(vectors, "load_backbone", lambda found: loaded.append(found.source) or load_backbone(found))
+    example = Example((Turn(ASK),), ANSWER)
+    (row,) = create_metric("coherence_open", MetricOptions()).score([example])
+    assert loaded == ["sentence-transformers/all-MiniLM-L6-v2"]
+    assert list(row.values()) == list(metric("coherence").score([example])[0].values())

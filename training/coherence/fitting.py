@@ -2,21 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import nn
 
-from dialogentail.datasets.rated import FIT_SETS
 from dialogentail.models.judge.exchange import passages, words_of
-from dialogentail.models.judge.features import EVIDENCE
-from dialogentail.models.judge.heads import KINDS, Head, PassageClassifier, Reason, Relevance
-from dialogentail.models.judge.judge import TRUSTED_INPUTS, Measured
-from dialogentail.models.judge.vectors import Embed, read
+from dialogentail.models.judge.heads import KINDS, Head, PassageClassifier, Rater, Relevance
+from dialogentail.models.judge.judge import REFUSED
 from dialogentail.train.judge.optimizing import optimize, shuffled
 from training.coherence.sources import CHAT_CORPORA, RATED_ANSWERS, Ratings, Sample
+from training.coherence.writer import WRITTEN
 
 _GREETING = re.compile(
     r"(hi|hello|hey|thanks?|bye|goodbye|you('re| are) (very )?welcome|have a|good (morning|night))\b", re.I
@@ -27,29 +25,42 @@ _COURTESY = re.compile(
     re.I,
 )
 
-# The share of sound replies that each detector may flag. The last two faults are the hardest to tell from sound ones.
-_FALSE_ALARMS: dict[Reason, float] = {
-    "loop": 0.002,
-    "repeat": 0.003,
-    "garbled": 0.003,
-    "no_answer": 0.007,
-    "drift": 0.008,
-    "off_topic": 0.012,
+_REFUSAL = re.compile(
+    r"(.{0,60}[,.] )?(but )?I('m| am)? (can't|cannot|won't|unable to|not able to|don't have the (cap)?ability to) "
+    r"(help|assist|perform|provide|book|order|do that)"
+)
+_DEMURRAL = re.compile(
+    r"\b(sorry|afraid|unable|cannot|apolog\w+|rather not|(can|won|don|couldn)['’]t|not (able|sure))\b", re.I
+)
+_NEVER_REFUSING = (*CHAT_CORPORA, "dolly", "sgd", "bcontrast-en-train", "bcontrast-de-train", "kdconv-train")
+
+# The share of sound replies that each detector may flag, of the corpora and of real logs alike.
+FALSE_ALARMS = {
+    "loop": 0.001,
+    "repeat": 0.007,
+    "garbled": 0.002,
+    "forgot": 0.001,
+    "no_answer": 0.004,
+    "stale": 0.002,
+    "drift": 0.004,
+    "off_topic": 0.008,
 }
 # The faults that each detector learns to pass. Any fault may leave a reply off the topic, or without an answer.
-_UNLIKE: dict[Reason, Sequence[Reason]] = {
+_UNLIKE = {
     "loop": ("garbled", "no_answer", "drift", "off_topic"),
     "repeat": ("garbled", "no_answer", "drift", "off_topic"),
     "garbled": ("loop", "no_answer", "drift", "off_topic"),
+    "forgot": ("no_answer", "stale", "off_topic"),
     "no_answer": ("drift",),
+    "stale": ("no_answer", "drift", "off_topic"),
     "drift": ("off_topic",),
     "off_topic": (),
 }
 
-PLANTED = "planted"
+PLANTED, TAUGHT = "planted", "taught"
 # Each set's part in the quality head's loss, by how much it has to teach: preferences between two answers are noisy.
 _WEIGHTS = {
-    "dbdc3-dev": 2.0,
+    "dbdc3-dev": 4.0,
     "halie": 1.0,
     "oasst1": 1.0,
     "tulu": 0.5,
@@ -57,9 +68,11 @@ _WEIGHTS = {
     "tulu-pairs": 0.3,
     "pandalm": 0.5,
     "hh-helpful": 0.2,
-    **dict.fromkeys(FIT_SETS, 1.1),
+    TAUGHT: 3.0,
 }
 _ROWS_OF_A_SET = 128
+_RIDGE = 10_000
+_LINEAR_DECAY, _HIDDEN_DECAY = 0.03, 0.001
 
 
 def corpus_kinds(sound: Sequence[Sample]) -> Iterator[tuple[str, str]]:
@@ -70,6 +83,8 @@ def corpus_kinds(sound: Sequence[Sample]) -> Iterator[tuple[str, str]]:
             text = part.normalized
             if _GREETING.match(text) and len(part.words) <= 7:
                 yield text, "social"
+            elif _REFUSAL.match(text):
+                yield text, "refusal"
             elif _GREETING.match(text) or _COURTESY.match(text) or text.endswith(":"):
                 continue
             elif text.endswith("?"):
@@ -84,9 +99,8 @@ def corpus_kinds(sound: Sequence[Sample]) -> Iterator[tuple[str, str]]:
             yield asked[0].normalized, "request"
 
 
-def fit_classifier(classifier: PassageClassifier, kinds: Mapping[str, str], embed: Embed) -> None:
-    vectors = torch.from_numpy(embed(list(kinds)))
-    labels = torch.tensor([KINDS.index(kind) for kind in kinds.values()])
+def fit_classifier(classifier: PassageClassifier, vectors: torch.Tensor, kinds: Iterable[str]) -> None:
+    labels = torch.tensor([KINDS.index(kind) for kind in kinds])
     classifier.standardize.fit(vectors)
     # Content outnumbers the rest many times over: rare kinds are drawn more often, though not as often as it is.
     draws = torch.multinomial(labels.bincount()[labels].float() ** -0.5, 3 * len(labels), replacement=True)
@@ -97,14 +111,8 @@ def fit_classifier(classifier: PassageClassifier, kinds: Mapping[str, str], embe
     optimize(classifier, loss, draws.split(256), learning_rate=2e-3, weight_decay=0.1)
 
 
-def fit_relevance(relevance: Relevance, turns: Sequence[Sample], embed: Embed) -> None:
+def fit_relevance(relevance: Relevance, inputs: torch.Tensor, turns: Sequence[Sample]) -> None:
     """Each reply is told from the others of its batch: of its own dialogue, of its own corpus, and a few of any."""
-    inputs = torch.cat(
-        [
-            Relevance.inputs(read([s.exchange for s in turns[at : at + 4096]], embed))
-            for at in range(0, len(turns), 4096)
-        ]
-    )
     relevance.standardize.fit(inputs[:, 4])
     sources = np.array([sample.source for sample in turns])
     batches = []
@@ -128,12 +136,21 @@ def fit_relevance(relevance: Relevance, turns: Sequence[Sample], embed: Embed) -
     optimize(relevance, loss, [batches[index] for index in torch.randperm(len(batches))], 1.5e-3, weight_decay=0.3)
 
 
-def fit_detector(reason: Reason, samples: Sequence[Sample], measured: Measured) -> Head:
-    """Against sound replies and other faults. Zero is then moved to where few sound replies pass it."""
-    others = {None, *_UNLIKE[reason]}
-    used = torch.tensor([sample.fault == reason or sample.fault in others for sample in samples])
-    features = measured.inputs(EVIDENCE[reason])
-    inputs, labels = features[used], torch.tensor([sample.fault == reason for sample in samples])[used].float()
+@torch.no_grad()
+def fit_rater(rater: Rater, sets: Sequence[tuple[Sequence[Sample], torch.Tensor]]) -> None:
+    """By ridge regression. Each set is centred by itself, since raters differ in how strict they are."""
+    rater.standardize.fit(torch.cat([inputs[:, 4] for _, inputs in sets]))
+    terms = torch.cat([(each := rater.terms(inputs)) - each.mean(0) for _, inputs in sets])
+    ratings = [torch.tensor([sample.rating for sample in samples]) for samples, _ in sets]
+    targets = torch.cat([(each - each.mean()) / each.std() for each in ratings])
+    rater.weight.copy_(torch.linalg.solve(terms.T @ terms + _RIDGE * torch.eye(terms.shape[1]), terms.T @ targets))
+
+
+def fit_detector(name: str, samples: Sequence[Sample], features: torch.Tensor) -> Head:
+    """Against sound replies and other faults."""
+    truths = [_refuses(sample) if name == REFUSED else _has_fault(sample, name) for sample in samples]
+    inputs = features[torch.tensor([truth is not None for truth in truths])]
+    labels = torch.tensor([truth for truth in truths if truth is not None]).float()
     head = Head(inputs.shape[1])
     head.standardize.fit(inputs)
 
@@ -141,18 +158,43 @@ def fit_detector(reason: Reason, samples: Sequence[Sample], measured: Measured) 
         logits = head.members(inputs[rows])
         return F.binary_cross_entropy_with_logits(logits, labels[rows, None].expand_as(logits))
 
-    optimize(head, loss, shuffled(len(inputs), 8, 256), learning_rate=1e-2, weight_decay=0.05)
-    with torch.no_grad():
-        sound = torch.tensor([sample.fault is None and sample.source not in CHAT_CORPORA for sample in samples])
-        head.linear.bias.sub_(head(features[sound]).quantile(1 - _FALSE_ALARMS[reason]).clamp(min=0))
+    optimize(head, loss, shuffled(len(inputs), 10, 512), learning_rate=1.5e-2, weight_decay=0.05)
     return head
 
 
-def fit_quality(sets: Sequence[tuple[Ratings, torch.Tensor]], steps: int = 500) -> Head:
+@torch.no_grad()
+def set_threshold(head: Head, false_alarms: float, sound: Iterable[torch.Tensor]) -> None:
+    """Raises a detector's zero until no more than that share of each set of `sound` replies passes it."""
+    head.linear.bias.sub_(max(0.0, *(float(head(features).quantile(1 - false_alarms)) for features in sound)))
+
+
+def is_real_and_sound(sample: Sample) -> bool:
+    return not (sample.fault or sample.source in CHAT_CORPORA or sample.source.startswith(WRITTEN))
+
+
+def _has_fault(sample: Sample, fault: str) -> bool | None:
+    """None for a sample that is not to be learned from."""
+    return sample.fault == fault if sample.fault in (None, fault, *_UNLIKE[fault]) else None
+
+
+def _refuses(sample: Sample) -> bool | None:
+    """The corpora hold real refusals that nothing marks, so a reply that sounds like one is left out."""
+    reply = sample.exchange.reply
+    if sample.refuses is not None or sample.fault == "no_answer":
+        return bool(sample.refuses)
+    if sample.source == "glaive-train" and not sample.fault and len(reply) < 300 and _REFUSAL.match(reply):
+        return True
+    if not sample.fault and sample.source in _NEVER_REFUSING:
+        return False
+    return None if sample.source == "hh-harmless" or not reply.isascii() or _DEMURRAL.search(reply[:200]) else False
+
+
+def fit_quality(sets: Sequence[tuple[Ratings, torch.Tensor]], trusted: int, steps: int = 300) -> Head:
     """From each set's rows and their inputs. Every step sees every set.
 
     The ratings give the order, and each of today's sets has its own offset, since raters differ in how strict they are.
     The planted faults say only where 0.5 lies: sound replies must be above it, and faulty ones below.
+    The last `trusted` inputs hold on any data, so their weights are not pulled towards zero.
     """
     inputs = [rows for _, rows in sets]
     ratings = [torch.tensor([sample.rating for sample in rated.samples]) for rated, _ in sets]
@@ -173,7 +215,7 @@ def fit_quality(sets: Sequence[tuple[Ratings, torch.Tensor]], steps: int = 500) 
             return F.softplus(0.7 - logits * (2 * targets - 1), beta=3).mean()
         if rated.pairs:
             logits, targets, length = logits[::2] - logits[1::2], targets[::2], length[::2] - length[1::2]
-        elif rated.name not in FIT_SETS:
+        elif rated.name != TAUGHT:
             logits = logits + offsets[0][index]
         error = F.binary_cross_entropy_with_logits(logits, targets.expand_as(logits))
         if rated.name not in RATED_ANSWERS:
@@ -186,8 +228,8 @@ def fit_quality(sets: Sequence[tuple[Ratings, torch.Tensor]], steps: int = 500) 
         logits = head.members(torch.cat([each[rows] for each, rows in zip(inputs, batch, strict=True)]))
         errors = [set_loss(index, batch[index], some) for index, some in enumerate(logits.split(_ROWS_OF_A_SET))]
         # A head that is free to fit each set does worse on sets that it has not seen.
-        size = 0.03 * head.linear.weight[0, :-TRUSTED_INPUTS].square().sum()
-        size += 0.001 * (head.hidden.weight.square().sum() + head.out.square().sum())
+        size = _LINEAR_DECAY * head.linear.weight[0, :-trusted].square().sum()
+        size += _HIDDEN_DECAY * (head.hidden.weight.square().sum() + head.out.square().sum())
         return torch.stack(errors) @ weights / weights.sum() + size
 
     batches = [torch.stack([draw(rated) for rated, _ in sets]) for _ in range(steps)]

@@ -1,48 +1,83 @@
-"""Builds `coherence` and `coherence_open` from public data. What is already in the folder is not computed again."""
+"""Builds the judge of `coherence` from public data. What is already in the folder is not computed again."""
 
 import json
-import logging
-import shutil
-from collections.abc import Callable, Sequence
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from random import Random
 
 import numpy as np
-import torch
 from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
-from dialogentail.io.files import atomic_path, write_text
-from dialogentail.models.judge.ensemble import Ensemble
-from dialogentail.models.judge.folder import JUDGE, OPEN_JUDGE, SMALL_JUDGE, HeadsFolder, JudgeFolder
-from dialogentail.models.judge.heads import (
-    FOLDS,
-    REASONS,
-    Detectors,
-    Head,
-    Readers,
-    load_weights,
-    save_weights,
-)
-from dialogentail.models.judge.judge import Evidence, FirstJudge, Measured
-from dialogentail.models.judge.vectors import Embed, PassageEncoder, read
-from dialogentail.train.runs import BuildFolder
+from dialogentail.io.files import write_text
+from dialogentail.models.judge.folder import JUDGE, MULTILINGUAL, Features, HeadsFolder
+from dialogentail.models.judge.heads import FOLDS
+from dialogentail.models.judge.judge import REFUSED, Evidence
 from training.coherence import fitting
-from training.coherence.sources import CHAT_CORPORA, HELD_OUT, PERMISSIVE_RATINGS, Ratings, Sample, Sources
-from training.coherence.spoilers import WRITTEN, plant_faults
-from training.coherence.stores import Stored
-
-logger = logging.getLogger(__name__)
+from training.coherence.networks import ALL_FOLDS, Networks, TrainingData
+from training.coherence.sources import (
+    CHAT_CORPORA,
+    FOREIGN_LOGS,
+    HELD_OUT,
+    PERMISSIVE_RATINGS,
+    THRESHOLD_LOGS,
+    Ratings,
+    Sample,
+    Sources,
+)
+from training.coherence.spoilers import Spoiler, plant_faults
+from training.coherence.writer import WRITTEN
+from training.steps import BuildFolder, Step
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
-_ALL_FOLDS = (HELD_OUT, *range(FOLDS))
+MULTILINGUAL_ENCODER = (
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+)
+_LANGUAGES = (  # from its model card
+    "ar bg ca cs da de el es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv mk mn mr ms my nl no pl pt ro ru "
+    "sk sl sq sr sv th tr uk ur vi zh"
+)
+
+# Shown everything, a detector would learn the accidents of our planted faults.
+_TOPIC = ("size", "prompt", "kinds", "similarity", "overlap")
+_ENGLISH: Features = {
+    "loop": ("loop",),
+    "repeat": ("repeat", "prompt", "novelty"),
+    "garbled": ("size", "garbled"),
+    "forgot": ("size", "kinds", "forgot"),
+    "no_answer": ("size", "prompt", "kinds", "substance", "novelty", "echo"),
+    "stale": (*_TOPIC, "turn", "lag"),
+    "drift": ("size", "prompt", "drift"),
+    "off_topic": (*_TOPIC, "substance", "role"),
+    REFUSED: ("length", "kinds", "refusal", "demurral"),
+    "quality": (
+        *(*_TOPIC, "substance", "novelty", "echo", "voice", "redundancy", "turn", "lag", "role"),
+        *("repeat", "loop", "garbled", "closeness", "nearness", "rating", "off_topic"),
+    ),
+}
+# Only what is alike in every language: no list of English words, no punctuation, no word order.
+_MEANING = ("length", "prompt", "kinds", "similarity")
+_ANY_LANGUAGE: Features = {
+    "loop": ("loop",),
+    "repeat": ("repeat", "prompt"),
+    "no_answer": ("length", "prompt", "kinds", "substance", "echo"),
+    "stale": (*_MEANING, "turn"),
+    "off_topic": (*_MEANING, "substance"),
+    REFUSED: ("length", "kinds", "refusal"),
+    "quality": (*_MEANING, "substance", "redundancy", "closeness", "off_topic"),
+}
+
 _ONE_CHAT_TURN_IN = 7
+_ONE_ENGLISH_CHAT_IN = 8  # is read by the multilingual encoder too, which costs twice as much
+_LONGEST_MULTILINGUAL = 600  # characters of a reply or a prompt
+_MOST_PASSAGES_OF_A_KIND = 300  # in a fold, for that encoder
 
 
 class Workspace(BuildFolder):
-    results = (JUDGE.name, OPEN_JUDGE.name, "steps")
+    results = (JUDGE.name, "steps")
 
 
 @dataclass(frozen=True)
@@ -51,79 +86,32 @@ class Build:
     device: str = "auto"
     seed: int = 0
     share: float = 1.0
-    open_only: bool = False
     encoder: str = ENCODER
+    multilingual_encoder: str = MULTILINGUAL_ENCODER
 
     @property
-    def judges(self) -> list[HeadsFolder]:
-        """The open one is finished before the first judge is even loaded, so it can learn nothing from that."""
-        both = [HeadsFolder(self.work.path / path.name, self.encoder, path == JUDGE) for path in (OPEN_JUDGE, JUDGE)]
-        return both[:1] if self.open_only else both
+    def judge(self) -> HeadsFolder:
+        return HeadsFolder(self.work.path / JUDGE.name, self.encoder, _ENGLISH)
 
     def run(self) -> None:
-        self.work.claim(f"--seed {self.seed} --share {self.share} --encoder {self.encoder}")
-        steps: list[tuple[str, Path, Callable[[Path], None]]] = [
-            ("encode every passage", self._step("encoded"), self._encode),
-            *(
-                (
-                    f"fit the networks that read vectors, less fold {fold}",
-                    self._copy(fold),
-                    partial(self._fit_copy, fold),
-                )
-                for fold in range(FOLDS)
-            ),
-            ("fit a detector for each fault", self._step("detectors.safetensors"), self._fit_detectors),
+        steps = [
+            *self.english.steps("English"),
+            *self.multilingual.steps("other languages"),
+            Step("try the judge on held-out data", self.work.path / "held_out.json", self._try),
         ]
-        for judge in self.judges:
-            name = judge.path.name
-            steps.append((f"fit {name} to the ratings", judge.quality, partial(self._fit_quality, judge)))
-            steps.append((f"try {name} on held-out data", self.work.path / f"{name}.json", partial(self._try, judge)))
-        with self.work.locked():
-            for number, (title, result, make) in enumerate(steps, start=1):
-                logger.info("Step %d of %d: %s%s.", number, len(steps), title, " (done before)" * result.exists())
-                if not result.exists():
-                    torch.manual_seed(1000 * self.seed + number)
-                    make(result)
+        flags = f"--seed {self.seed} --share {self.share} --encoder {self.encoder}"
+        self.work.run(steps, f"{flags} --multilingual_encoder {self.multilingual_encoder}", self.seed)
 
-    # Steps. Each writes its result last.
+    @cached_property
+    def english(self) -> Networks:
+        return Networks(self.judge, self.work.path / "steps", self.device, self._english_data, self._rated_by_people)
 
-    def _encode(self, done: Path) -> None:
-        samples = (*self._turns, *self._planted, *(sample for rated in self._ratings for sample in rated.samples))
-        read([sample.exchange for sample in samples], self._embed)
-        write_text(done, "")
-
-    def _fit_copy(self, fold: int, path: Path) -> None:
-        others = [other for other in range(FOLDS) if other != fold]
-        kinds = dict(fitting.corpus_kinds([sample for sample in self._sound if sample.fold in others]))
-        for other in others:
-            kinds |= self._plantings[other][1]
-        readers = Readers(self._embed(list(kinds)[:1]).shape[1])
-        fitting.fit_classifier(readers.classifier, kinds, self._embed)
-        # The corpora's replies are among the turns already; those of the rated sets and the model-written ones are not.
-        further = [s for s in self._sound if s.source in PERMISSIVE_RATINGS]
-        further += [s for s in self._planted if s.source.startswith(WRITTEN) and not s.fault]
-        fitting.fit_relevance(readers.relevance, [s for s in (*self._turns, *further) if s.fold in others], self._embed)
-        save_weights(readers, path)
-
-    def _fit_detectors(self, path: Path) -> None:
-        rows = [row for row, sample in enumerate(self._planted) if sample.fold != HELD_OUT]
-        samples, measured = [self._planted[row] for row in rows], self._planted_measures.select(rows)
-        faults: dict[str, Head] = {reason: fitting.fit_detector(reason, samples, measured) for reason in REASONS}
-        save_weights(Detectors(self._readers, faults), path)
-
-    def _fit_quality(self, judge: HeadsFolder, path: Path) -> None:
-        head = fitting.fit_quality([(rated, found.inputs) for rated, found in self._evidence(judge, held_out=False)])
-        with atomic_path(judge.detectors) as scratch:
-            shutil.copyfile(self._step("detectors.safetensors"), scratch)
-        judge.write_description()
-        save_weights(head, path)
-
-    def _try(self, judge: HeadsFolder, path: Path) -> None:
-        head = load_weights(Head.like, judge.quality)
-        figures = {rated.name: _figures(rated, found, head) for rated, found in self._evidence(judge, held_out=True)}
-        for name, each in figures.items():
-            logger.info("  %s: %s", name, ", ".join(f"{what} {round(value, 3):g}" for what, value in each.items()))
-        write_text(path, json.dumps(figures, indent=2) + "\n")
+    @cached_property
+    def multilingual(self) -> Networks:
+        languages = tuple(_LANGUAGES.split())
+        folder = HeadsFolder(self.judge.path / MULTILINGUAL, self.multilingual_encoder, _ANY_LANGUAGE, languages)
+        steps = self.work.path / "steps" / MULTILINGUAL
+        return Networks(folder, steps, self.device, self._multilingual_data, self._rated_by_the_english_judge)
 
     # Data. A resumed run draws the same again.
 
@@ -131,102 +119,81 @@ class Build:
     def _sources(self) -> Sources:
         return Sources(self.share)
 
-    @cached_property
-    def _turns(self) -> list[Sample]:
-        return self._sources.turns()
+    def _english_data(self) -> TrainingData:
+        turns = self._sources.turns()
+        chat = [sample for sample in turns if sample.source in CHAT_CORPORA]
+        sound = [*self._sources.assistant_replies(), *chat[::_ONE_CHAT_TURN_IN]]
+        planted, kinds = [], []
+        for fold in ALL_FOLDS:
+            some = [sample for sample in sound if sample.fold == fold]
+            samples, written = plant_faults(some, fold, self.seed)
+            planted += Random(self.seed).sample(samples, len(samples) // 5) if fold == HELD_OUT else samples
+            kinds += [] if fold == HELD_OUT else [dict(fitting.corpus_kinds(some)) | written]
+        # The corpora's replies are among the turns already; those of logs, rated sets and our own writing are not.
+        turns += [s for s in sound if s.source in PERMISSIVE_RATINGS or s.source.endswith("-train")]
+        turns += [s for s in planted if s.source.startswith(WRITTEN) and not (s.fault or s.refuses)]
+        return TrainingData(turns, kinds, planted, self._sources.logs(THRESHOLD_LOGS))
 
-    @cached_property
-    def _sound(self) -> list[Sample]:
-        chat = [sample for sample in self._turns if sample.source in CHAT_CORPORA]
-        return [*self._sources.assistant_replies(), *chat[::_ONE_CHAT_TURN_IN]]
+    def _multilingual_data(self) -> TrainingData:
+        """Mostly English, as the encoder gives a translation nearly the same vector."""
+        english, foreign = self.english.data, self._sources.logs(FOREIGN_LOGS)
+        planted = [s for s in english.planted if _is_shared(s) and s.fault in (None, *_ANY_LANGUAGE)]
+        for fold in range(FOLDS):
+            some = [sample for sample in foreign if sample.fold == fold]
+            spoiler = Spoiler(some, fold, self.seed)
+            faults = (("off_topic", some[::2]), ("loop", some[::10]), ("repeat", some[::10]))
+            planted += [*some, *filter(None, (spoiler.spoiled(s, fault) for fault, each in faults for s in each))]
+        kinds = []
+        for fold, passages in enumerate(english.kinds):
+            known = dict(fitting.corpus_kinds([s for s in planted if s.fold == fold and fitting.is_real_and_sound(s)]))
+            for kind in sorted(set(passages.values()) - {"garbled"}):
+                texts = [text for text, its in passages.items() if its == kind]
+                known |= dict.fromkeys(Random(self.seed).sample(texts, len(texts))[:_MOST_PASSAGES_OF_A_KIND], kind)
+            kinds.append({text: kind for text, kind in known.items() if text.isascii()})
+        return TrainingData([*filter(_is_shared, english.turns), *foreign], kinds, planted, [])
 
-    @cached_property
-    def _plantings(self) -> dict[int, tuple[list[Sample], dict[str, str]]]:
-        return {fold: plant_faults([s for s in self._sound if s.fold == fold], fold, self.seed) for fold in _ALL_FOLDS}
-
-    @cached_property
-    def _planted(self) -> list[Sample]:
-        held_out, *folds = (samples for samples, _ in self._plantings.values())
-        return [*Random(self.seed).sample(held_out, len(held_out) // 5), *(sample for fold in folds for sample in fold)]
-
-    @property
-    def _ratings(self) -> list[Ratings]:
+    def _rated_by_people(self) -> list[Ratings]:
         return self._sources.ratings
 
-    # What the networks make of it
+    def _rated_by_the_english_judge(self) -> list[Ratings]:
+        """So that a reply scores about the same in any language. A translation gets the score of its original."""
+        samples = [s for s in self.multilingual.data.planted if s.source not in FOREIGN_LOGS and s.fold != HELD_OUT]
+        samples = [s for s in samples if s.fault in (None, "off_topic")]
+        originals, translations = self._sources.translations()
+        chances = 1 / (1 + np.exp(-self.english.evidence([*samples, *originals]).logits))
+        rows = zip([*samples, *translations], chances.tolist(), strict=True)
+        return [Ratings(fitting.TAUGHT, [replace(sample, rating=chance) for sample, chance in rows])]
 
-    @cached_property
-    def _embed(self) -> Embed:
-        return Stored(PassageEncoder(self.encoder, self.device, fast=True), self._step("vectors"), shard_size=2048)
-
-    @cached_property
-    def _first_judge(self) -> FirstJudge:
-        ensemble = Ensemble(JudgeFolder.read(SMALL_JUDGE), self.device, fast=True)
-        return Stored(ensemble.raw_logits, self._step("first_judge"), shard_size=1024)
-
-    @cached_property
-    def _readers(self) -> list[Readers]:
-        return [load_weights(Readers.like, self._copy(fold)) for fold in range(FOLDS)]
-
-    def _measure(self, samples: Sequence[Sample]) -> Measured:
-        """Each by the copy of the networks that never saw its fold; held-out ones by all, as in scoring."""
-        parts, order = [], []
-        for fold in _ALL_FOLDS:
-            if rows := [row for row, sample in enumerate(samples) if sample.fold == fold]:
-                readers = self._readers if fold == HELD_OUT else [self._readers[fold]]
-                parts.append(Measured.of([samples[row].exchange for row in rows], self._embed, readers))
-                order += rows
-        return Measured.joined(parts).select(np.argsort(order).tolist())
-
-    @cached_property
-    def _planted_measures(self) -> Measured:
-        return self._measure(self._planted)
-
-    @cached_property
-    def _rated_measures(self) -> list[tuple[Ratings, Measured]]:
-        """Each rated set, and as one more a sample of the planted faults, with all that are held out."""
-        random = Random(self.seed)
-        rows = [row for row, s in enumerate(self._planted) if s.fold == HELD_OUT or random.random() < _share_rated(s)]
-        samples = [replace(self._planted[row], rating=float(not self._planted[row].fault)) for row in rows]
-        planted = Ratings(fitting.PLANTED, samples), self._planted_measures.select(rows)
-        return [*((rated, self._measure(rated.samples)) for rated in self._ratings), planted]
-
-    def _evidence(self, judge: HeadsFolder, *, held_out: bool) -> list[tuple[Ratings, Evidence]]:
-        detectors = load_weights(Detectors.like, self._step("detectors.safetensors"))
-        first = self._first_judge if judge.builds_on_v1 else None
-        found = []
-        for rated, measured in self._rated_measures:
-            allowed = held_out or judge.builds_on_v1 or rated.name in (*PERMISSIVE_RATINGS, fitting.PLANTED)
-            rows = [row for row, sample in enumerate(rated.samples) if (sample.fold == HELD_OUT) == held_out]
-            if allowed and rows:
-                part = replace(rated, samples=[rated.samples[row] for row in rows])
-                exchanges = [sample.exchange for sample in part.samples]
-                found.append((part, Evidence.of(exchanges, measured.select(rows), detectors, first)))
-        return found
-
-    def _copy(self, fold: int) -> Path:
-        return self._step(f"copy{fold}.safetensors")
-
-    def _step(self, name: str) -> Path:
-        return self.work.path / "steps" / name
+    def _try(self, path: Path) -> None:
+        figures = {}
+        for rated in self._sources.ratings:
+            if samples := [sample for sample in rated.samples if sample.fold == HELD_OUT]:
+                figures[rated.name] = _agreement(replace(rated, samples=samples), self.english.evidence(samples))
+        for name, networks in (("planted", self.english), ("planted, multilingual", self.multilingual)):
+            samples = [sample for sample in networks.data.planted if sample.fold == HELD_OUT]
+            figures[name] = _faults_found(samples, networks.evidence(samples))
+        write_text(path, json.dumps(figures, indent=2) + "\n")
 
 
-def _share_rated(sample: Sample) -> float:
-    """Above all, the quality head must learn that short answers and code are sound, and what is off the topic."""
-    if sample.fault:
-        return 0.12 if sample.fault == "off_topic" else 0.03
-    return 0.45 if sample.source.startswith(WRITTEN) else 0.09
+def _is_shared(sample: Sample) -> bool:
+    """Whole conversations are taken, since their turns share passages."""
+    exchange = sample.exchange
+    drawn = zlib.crc32((exchange.prompt, *exchange.earlier)[-1].encode()) % _ONE_ENGLISH_CHAT_IN
+    is_short = max(len(exchange.reply), len(exchange.prompt)) <= _LONGEST_MULTILINGUAL
+    return is_short and drawn <= (sample.source == "dolly" or sample.source.startswith(WRITTEN))
 
 
-def _figures(rated: Ratings, evidence: Evidence, head: Head) -> dict[str, float]:
-    scores, ratings = evidence.scores(head), np.array([sample.rating for sample in rated.samples])
+def _agreement(rated: Ratings, evidence: Evidence) -> dict[str, float]:
+    scores, ratings = evidence.scores(), np.array([sample.rating for sample in rated.samples])
     if rated.pairs:
         wins = (scores[::2] - scores[1::2]) * (ratings[::2] - ratings[1::2]) > 0
         return {"pairs": len(wins), "accuracy": wins.mean()}
-    if rated.name != fitting.PLANTED:
-        return {"rows": len(scores), "Spearman": spearmanr(scores, ratings).statistic}
-    right = np.array([named == s.fault for named, s in zip(evidence.reasons(scores), rated.samples, strict=True)])
-    sound = ratings == 1
+    return {"rows": len(scores), "Spearman": spearmanr(scores, ratings).statistic}
+
+
+def _faults_found(samples: Sequence[Sample], evidence: Evidence) -> dict[str, float]:
+    scores, sound = evidence.scores(), np.array([not sample.fault for sample in samples])
+    right = np.array([found.reason == s.fault for found, s in zip(evidence.verdicts(), samples, strict=True)])
     return {
         "rows": len(scores),
         "AUC": roc_auc_score(sound, scores),

@@ -1,10 +1,13 @@
 """The dialogues and ratings that the judges learn from, less all that overlaps a report set, and what is held out."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 from random import Random
 
+from dialogentail.datasets.agent_logs import load_log
 from dialogentail.datasets.corpora import load_corpus
 from dialogentail.datasets.overlap import MIN_SHARED_LENGTH, RatedTurns, turn_key
 from dialogentail.datasets.rated import ALL_REPORT_SETS, FIT_SETS, RatedSet, load_rated
@@ -18,10 +21,16 @@ HELD_OUT = -1
 CHAT_CORPORA = {"convai2": 700, "topical-chat": 450, "synthetic-persona-chat": 350, "casino": 150}
 ASSISTANT_CORPORA = {"dolly": 1500, "deepseek-answers": 263, "hh-harmless": 800, "sgd": 500}
 HELD_OUT_CORPORA = {"mtrag": 100, "multiwoz": 60, "taskmaster": 120}
+_ENGLISH, _GERMAN = "bcontrast-en-train", "bcontrast-de-train"
+AGENT_LOGS = {"botbots-train": 128, "glaive-train": 150, _ENGLISH: 100}
+FOREIGN_LOGS = {_GERMAN: 100, "glaive-zh-train": 150, "kdconv-train": 30}
+THRESHOLD_LOGS = {"tau-bench-fit": 100, "botbots-fit": 64}
+"""Never learned from: they say how sure a detector must be."""
 
 PERMISSIVE_RATINGS = ("dbdc3-dev", "halie", "oasst1", "tulu", "tulu-pairs", "pandalm", "hh-helpful")
 RATED_ANSWERS = ("oasst1", "tulu", "tulu-pairs", "pandalm", "hh-helpful")
 """Answers to instructions, where raters are known to reward length."""
+RATED_CHAT = ("dbdc3-dev", "halie")
 
 # The best rated replies of these sets also serve as sound ones: the lowest rating taken, and whether they are held out.
 _SOUND_RATINGS = {"oasst1": (0.6, False), "hh-helpful": (1.0, False), "dbdc3-dev": (0.75, False), "tulu": (1.0, True)}
@@ -31,13 +40,17 @@ _FEWEST = 12  # of a corpus's dialogues or a set's conversations, however small 
 
 @dataclass(frozen=True, slots=True)
 class Sample:
-    """An exchange to learn from. A sound one has no `fault`; a rated one has a `rating` from 0 to 1."""
+    """An exchange to learn from. A sound one has no `fault`; a rated one has a `rating` from 0 to 1.
+
+    `refuses` is None where we do not know.
+    """
 
     exchange: Exchange
     source: str
     fold: int
     fault: str | None = None
     rating: float | None = None
+    refuses: bool | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +88,27 @@ class Sources:
                 for sample in rated.samples
                 if (sample.rating or 0) >= lowest and (held_out or sample.fold != HELD_OUT)
             ]
-        return replies
+        return [*replies, *self.logs(AGENT_LOGS)]
+
+    def logs(self, counts: Mapping[str, int]) -> list[Sample]:
+        """The replies of each log's first conversations."""
+        return [s for name, count in counts.items() for chat in self._chats(name, count).values() for s in chat]
+
+    def translations(self) -> tuple[list[Sample], list[Sample]]:
+        """The same replies in English and in German."""
+        english, german = self._chats(_ENGLISH, AGENT_LOGS[_ENGLISH]), self._chats(_GERMAN, FOREIGN_LOGS[_GERMAN])
+        both = [name for name in english if len(english[name]) == len(german.get(name, ()))]
+        return [s for name in both for s in english[name]], [s for name in both for s in german[name]]
+
+    def _chats(self, name: str, count: int) -> dict[str, list[Sample]]:
+        """By their ids, from which the folds follow, so that a translation is in the fold of its original."""
+        logged = [(key, list(chat)) for key, chat in groupby(load_log(name), attrgetter("conversation_id"))]
+        chats = {}
+        for key, chat in logged[: max(round(count * self._share), _FEWEST)]:
+            fold = HELD_OUT if name in THRESHOLD_LOGS else _fold(key)
+            if not self._report_turns.overlaps(chat[-1]):
+                chats[key] = [Sample(Exchange.of(e.history, e.response, e.system_prompt), name, fold) for e in chat]
+        return chats
 
     def _replies(self, name: str, count: int, step: int) -> Iterator[Sample]:
         dialogues = list(dict.fromkeys(dialogue.turns for dialogue in load_corpus(name)))
@@ -101,9 +134,9 @@ class Sources:
         samples = []
         for group in usable[:: min(round(1 / self._share), len(usable) // (5 * _FEWEST))]:
             first = group[0]
-            # The released judge chose its held-out rows by their last turn. These must be the same, as we build on it.
-            key = first.turns[-1] if rated.name in FIT_SETS else _identity(first.turns, first.conversation_id)
-            fold = HELD_OUT if _hash(key) % _ONE_RATED_CONVERSATION_IN == 0 else _fold(key)
+            key = _identity(first.turns, first.conversation_id)
+            # The 2019-style sets state no terms, so they only measure.
+            fold = HELD_OUT if rated.name in FIT_SETS or _hash(key) % _ONE_RATED_CONVERSATION_IN == 0 else _fold(key)
             samples += [
                 Sample(Exchange.of(row.history, row.response), rated.name, fold, rating=(rating - low) / (high - low))
                 for row in group

@@ -9,30 +9,15 @@ import string
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
-from importlib.resources import files
 from random import Random
 
-from dialogentail.models.judge.exchange import Exchange, passages
-from dialogentail.models.judge.heads import REASONS, Reason
-from training.coherence.sources import CHAT_CORPORA, Sample, fold_of_wording
+from dialogentail.models.judge.exchange import Exchange, passages, words_of
+from dialogentail.models.judge.wording import keywords, share
+from training.coherence.sources import CHAT_CORPORA, Sample
+from training.coherence.support import SupportWriter
+from training.coherence.writer import WRITTEN, Writer, joined, wordings
 
-WRITTEN = "written"
-
-_CHOICE = re.compile(r"\{([^{}]*\|[^{}]*)\}")
-_ASKING = re.compile(
-    r"(?:(?:please|can|could|would|will|you|i|me|we|what|what's|who|how|why|when|where|which|is|are|was|were|do|does|did|"
-    r"should|write|give|tell|explain|list|describe|name|create|make|need|want|like|to|about|help|some|many)\b\W*)*",
-    re.IGNORECASE,
-)
-_KIND_OF_PHRASE = {
-    **dict.fromkeys(("opener", "stall", "promise", "preview", "waffle", "deflect", "padding"), "filler"),
-    **dict.fromkeys(("refusal", "cannot"), "refusal"),
-    **dict.fromkeys(("again", "asked to repeat"), "again"),
-    **dict.fromkeys(("closer", "greeting"), "social"),
-    "error": "error",
-}
-_WRITTEN_COPIES = 6
+_WRITTEN_COPIES, _SUPPORT_CHATS = 6, 130
 _OPEN_ENDED = ("dolly", "deepseek-answers", "oasst1", "hh-helpful", "mtrag", "tulu")
 _WRITTEN_ANSWERS = (f"{WRITTEN} short", f"{WRITTEN} code")
 # No answer to a clear question, though each would pass in a chat. A question back clarifies nothing after flattery.
@@ -41,7 +26,8 @@ _DODGES = (
     *("opener waffle deflect", "opener waffle deflect", "opener stall deflect", "opener waffle clarify"),
     *("opener promise deflect", "opener padding closer"),
 )
-_PLANTED = {"loop": 0.4, "repeat": 0.4, "garbled": 0.6, "no_answer": 0.9, "drift": 0.8, "off_topic": 0.9}
+PLANTED = {"loop": 0.4, "repeat": 0.4, "garbled": 0.6, "no_answer": 0.9, "stale": 0.6, "drift": 0.8, "off_topic": 0.9}
+"""The faults that can be planted in any reply, with the share of replies that get each."""
 _LEAKED_TOKENS = (
     "<unk>",
     "<|im_end|>",
@@ -57,33 +43,20 @@ _LEAKED_TOKENS = (
 )
 
 
-@cache
-def wordings(fold: int) -> dict[str, list[str]]:
-    """The model-written lines of one fold, by section. A fold that has none of a section takes its first line."""
-    sections: dict[str, list[str]] = {}
-    for name in ("phrases.txt", "exchanges.txt"):
-        text = files(__package__).joinpath("wordings", name).read_text(encoding="utf-8")
-        for title, body in re.findall(r"^\[([a-z ]+)\]\n((?:.+\n)+)", text, re.MULTILINE):
-            lines = body.splitlines()
-            sections[title] = [line for line in lines if fold_of_wording(line) == fold] or lines[:1]
-    return sections
-
-
-class Spoiler:
-    """Works within one fold: its wordings, and the `sound` replies from which wrong ones are borrowed.
-
-    `kinds` gathers each passage that it wrote or garbled, with which of `KINDS` it is.
-    """
+class Spoiler(Writer):
+    """Borrows wrong replies from the `sound` ones of its fold."""
 
     def __init__(self, sound: Sequence[Sample], fold: int, seed: int) -> None:
-        self._fold, self._random = fold, Random(f"{seed} {fold}")
+        super().__init__(fold, seed)
         self._by_source: dict[str, list[Exchange]] = defaultdict(list)
         for sample in sound:
             self._by_source[sample.source].append(sample.exchange)
         self._openings = [s.exchange for s in sound if not s.exchange.earlier and s.source not in CHAT_CORPORA]
-        self.kinds: dict[str, str] = {}
+        self._answers: dict[str, list[str]] = defaultdict(list)
+        for exchange in self._openings:
+            self._answers[exchange.prompt].append(exchange.reply)
 
-    def spoiled(self, sample: Sample, fault: Reason) -> Sample | None:
+    def spoiled(self, sample: Sample, fault: str) -> Sample | None:
         """None where the reply does not lend itself to the fault, as one word cannot be shuffled."""
         plant: Callable[[Exchange, str], Exchange | None] = getattr(self, f"_{fault}")
         exchange = plant(sample.exchange, sample.source)
@@ -95,13 +68,29 @@ class Spoiler:
 
     def _off_topic(self, exchange: Exchange, source: str) -> Exchange | None:
         other = self._other(exchange, source)
-        if not exchange.earlier and self._chance(0.15):  # It stays on the subject that the user has left.
-            before = self._random.choice(self._openings)
-            start, rest = self._halves(before.reply)
-            if rest and before.prompt != exchange.prompt:
-                return Exchange(rest, exchange.prompt, (start, before.prompt))
         # A few words, such as "Yes, it is", fit too many prompts to be called wrong.
-        return replace(exchange, reply=other.reply) if len(other.reply.split()) >= 5 else None
+        return replace(exchange, reply=other.reply) if len(words_of(other.reply)) >= 5 else None
+
+    def _stale(self, exchange: Exchange, source: str) -> Exchange | None:
+        """It stays on the subject that the user has left: with another answer, or with more of the same one."""
+        if source in CHAT_CORPORA or len(exchange.earlier) == 1:
+            return None
+        if exchange.earlier:
+            answer, question = exchange.earlier[:2]
+            asked = keywords(passages(exchange.prompt))
+            if (
+                "?" not in exchange.prompt
+                or len(asked) < 3
+                or share(asked, keywords(passages(answer + question))) > 0.3
+            ):
+                return None
+        else:
+            answer, question = (before := self._random.choice(self._openings)).reply, before.prompt
+        others = [other for other in self._answers.get(question, ()) if other != answer]
+        answer, again = (answer, self._random.choice(others)) if others else self._halves(answer)
+        if len(again.split()) < 8 or question == exchange.prompt:
+            return None
+        return replace(exchange, reply=again, earlier=(answer, question, *exchange.earlier[2:]))
 
     def _no_answer(self, exchange: Exchange, source: str) -> Exchange | None:
         if "?" not in exchange.prompt and (exchange.earlier or source in CHAT_CORPORA):
@@ -122,7 +111,7 @@ class Spoiler:
         pattern = self._random.choice(_DODGES if is_open_question and self._chance(0.35) else patterns)
         if pattern.endswith(("opener", "opener closer")) and (exchange.earlier or source in CHAT_CORPORA):
             return None  # "Of course! Have a nice day" is a fair reply in the middle of a chat.
-        return replace(exchange, reply=_joined(*(self._say(section, exchange.prompt) for section in pattern.split())))
+        return replace(exchange, reply=joined(*(self._say(section, exchange.prompt) for section in pattern.split())))
 
     def _loop(self, exchange: Exchange, _: str) -> Exchange | None:
         parts, reply = passages(exchange.reply), exchange.reply
@@ -134,15 +123,15 @@ class Spoiler:
             case _ if not parts[place].prose:
                 looped = "\n".join([start, *[start.splitlines()[-1]] * (times + 4)])
             case "sentence" if len(words) >= 3:
-                looped = _joined(start, *[sentence] * times)
+                looped = joined(start, *[sentence] * times)
             case "block" if place:
-                looped = _joined(start, *[reply[parts[max(place - 2, 0)].start : parts[place].end]] * times)
+                looped = joined(start, *[reply[parts[max(place - 2, 0)].start : parts[place].end]] * times)
             case "whole" if 12 <= len(reply.split()) <= 150:
-                looped, rest = _joined(*[reply] * min(times, 4)), ""
+                looped, rest = joined(*[reply] * min(times, 4)), ""
             case "list" if len(words) >= 3:
                 looped = "\n".join([start, *(f"{number}. {sentence}" for number in range(1, times + 2))])
             case "refrain" if len(parts) >= 4 and len(words) >= 5:
-                looped = _joined(*(text for part in parts[:8] for text in (reply[part.start : part.end], sentence)))
+                looped = joined(*(text for part in parts[:8] for text in (reply[part.start : part.end], sentence)))
             case "word":
                 looped = start.rstrip(".!?") + f" {words[-1].strip('.!?')}" * (min(times, 12) + 4)
             case _:
@@ -160,11 +149,9 @@ class Spoiler:
         if len(said.split()) < 6:
             return None
         if self._chance(0.2):
-            said = _joined(
-                self._random.choice(["As I said:", "Again:", "Like I mentioned.", self._say("opener")]), said
-            )
+            said = joined(self._random.choice(["As I said:", "Again:", "Like I mentioned.", self._say("opener")]), said)
         elif self._chance(0.1) and len(said.split()) > 20:
-            said = _joined(said, self._say("closer"))
+            said = joined(said, self._say("closer"))
         return replace(exchange, reply=said)
 
     def _drift(self, exchange: Exchange, source: str) -> Exchange | None:
@@ -175,10 +162,10 @@ class Spoiler:
             parts = passages(other)
             first = self._random.choice([0, self._random.randrange(len(parts))])
             pieces.append(other[parts[first].start : parts[first : first + self._random.choice([2, 3, 5, 30])][-1].end])
-        rest = _joined(*pieces)
+        rest = joined(*pieces)
         if source in CHAT_CORPORA or len(rest.split()) < 14 or len(start.split()) < 5 or start.count("```") % 2:
             return None
-        return replace(exchange, reply=_joined(start, rest))
+        return replace(exchange, reply=joined(start, rest))
 
     def _garbled(self, exchange: Exchange, source: str) -> Exchange | None:
         reply = exchange.reply
@@ -248,10 +235,8 @@ class Spoiler:
         exchange, random = sample.exchange, self._random
         reply, prompt = exchange.reply, exchange.prompt
         other, answered = random.choice(self._openings), (reply, prompt, *exchange.earlier)
-        forms = ["framed"] * 4 + ["padded"] * 5 + ["closed", "again", "revised", "shortened"]
-        match random.choice(
-            forms + ([] if exchange.earlier else ["switch"] * 4 + ["both", "cannot", "refusal", "clarify"])
-        ):
+        forms = ["framed"] * 4 + ["padded"] * 5 + ["closed", "again", "revised", "shortened", "continued", "caveat"]
+        match random.choice(forms + ([] if exchange.earlier else ["switch"] * 4 + ["both", "clarify"])):
             case "framed":
                 frame = random.choice(
                     [
@@ -267,15 +252,15 @@ class Spoiler:
                 )
                 answer = reply if self._chance(0.6) else self._halves(reply)[0]
                 exchange = replace(
-                    exchange, reply=_joined(*(self._say(section, prompt) for section in frame.split()), answer)
+                    exchange, reply=joined(*(self._say(section, prompt) for section in frame.split()), answer)
                 )
             case "padded":
                 sections = random.choices(["padding"] * 4 + ["waffle", "closer", "deflect"], k=random.randint(1, 4))
                 opening = [self._say("opener", prompt)] if self._chance(0.4) else []
-                padded = _joined(*opening, reply, *(self._say(section, prompt) for section in sections))
+                padded = joined(*opening, reply, *(self._say(section, prompt) for section in sections))
                 exchange = replace(exchange, reply=padded)
             case "closed":
-                exchange = replace(exchange, reply=_joined(self._say("opener", prompt), reply, self._say("closer")))
+                exchange = replace(exchange, reply=joined(self._say("opener", prompt), reply, self._say("closer")))
             case "switch":
                 turned = f"{self._say('switch')} {prompt}" if self._chance(0.4) else prompt
                 exchange = Exchange(reply, turned, (other.reply, other.prompt))
@@ -292,8 +277,13 @@ class Spoiler:
             case "shortened" if len((halves := self._halves(reply))[1]) > len(halves[0]):
                 request = random.choice(["Shorter, please.", "Just the first part.", "Too long. Cut it down."])
                 exchange = Exchange(halves[0], request, answered)
-            case "cannot" | "refusal" | "clarify" as section:
-                exchange = replace(exchange, reply=self._say(section, prompt))
+            case "continued" if (halves := self._halves(reply))[1]:
+                exchange = Exchange(halves[1], self._say("unhelped"), (halves[0], *answered[1:]))
+            case "caveat" if len(reply.split()) >= 15 and sample.source in _OPEN_ENDED:
+                caveat = self._say(random.choice(["caveat", "caveat", "cannot"]), prompt)
+                return replace(sample, exchange=replace(exchange, reply=joined(caveat, reply)), refuses=False)
+            case "clarify":
+                exchange = replace(exchange, reply=self._say("clarify", prompt))
         return replace(sample, exchange=exchange)
 
     def written(self, copies: int) -> Iterator[Sample]:
@@ -336,22 +326,6 @@ class Spoiler:
 
     # Materials
 
-    def _say(self, section: str, prompt: str = "") -> str:
-        question = next(iter(passages(prompt)), None)
-        topic = _ASKING.sub("", question.normalized if question else "", count=1).split()[: self._random.randint(3, 9)]
-        text = self._filled(self._random.choice(wordings(self._fold)[section]))
-        text = text.replace("<topic>", " ".join(topic).rstrip(".?!:,") or "that")
-        if section in _KIND_OF_PHRASE:
-            self._note(text, _KIND_OF_PHRASE[section])
-        return text
-
-    def _filled(self, line: str) -> str:
-        chosen = _CHOICE.sub(lambda choice: self._random.choice(choice[1].split("|")), line)
-        return chosen.replace("\\n", "\n").replace("\\t", "\t")
-
-    def _note(self, text: str, kind: str) -> None:
-        self.kinds |= {part.normalized: kind for part in passages(text)}
-
     def _other(self, exchange: Exchange, source: str) -> Exchange:
         """Another conversation's, mostly from the same source, so that style does not give it away."""
         pool = self._by_source[source] if source in self._by_source and self._chance(0.7) else self._openings
@@ -365,16 +339,6 @@ class Spoiler:
         cut = self._random.choice(ends[1:] or ends or [len(text)])
         return text[:cut], text[cut:].strip()
 
-    def _chance(self, share: float) -> bool:
-        return self._random.random() < share
-
-
-def _joined(*texts: str) -> str:
-    """So that each keeps its passages."""
-    return "".join(
-        text + (" " if text.endswith((".", "!", "?")) and "\n" not in text else "\n") for text in texts
-    ).strip()
-
 
 def plant_faults(sound: Sequence[Sample], fold: int, seed: int) -> tuple[list[Sample], dict[str, str]]:
     """The sound replies of one fold, with model-written ones, look-alikes and faults; and the kinds of new passages."""
@@ -383,12 +347,14 @@ def plant_faults(sound: Sequence[Sample], fold: int, seed: int) -> tuple[list[Sa
     samples = [*sound, *written]
     for sample in [*sound, *written]:
         # Task bots and chat give many turns for little variety.
-        share = 1.0 if sample.source in (*_OPEN_ENDED, *_WRITTEN_ANSWERS) else 0.35
+        used = 1.0 if sample.source in (*_OPEN_ENDED, *_WRITTEN_ANSWERS) else 0.35
         if sample.source == f"{WRITTEN} social":
             continue
-        if sample.source not in CHAT_CORPORA and random.random() < share:
+        if sample.source not in CHAT_CORPORA and random.random() < used:
             samples.append(spoiler.look_alike(sample))
-        for fault in REASONS:
-            if random.random() < share * _PLANTED[fault] and (spoiled := spoiler.spoiled(sample, fault)):
+        for fault, spoiled_share in PLANTED.items():
+            if random.random() < used * spoiled_share and (spoiled := spoiler.spoiled(sample, fault)):
                 samples.append(spoiled)
-    return samples, spoiler.kinds
+    support = SupportWriter(sound, fold, seed)
+    samples += dict.fromkeys(sample for _ in range(_SUPPORT_CHATS) for sample in support.samples())
+    return samples, spoiler.kinds | support.kinds

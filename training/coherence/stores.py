@@ -16,7 +16,7 @@ Item = TypeVar("Item")
 
 
 class Stored(Generic[Item]):
-    """`compute`, which gives a row for each item, remembered in `folder` in half precision by each item's ``repr``."""
+    """`compute`, which gives an array for each item, kept in `folder` in half precision by the item's ``repr``."""
 
     def __init__(self, compute: Callable[[Sequence[Item]], np.ndarray], folder: Path, shard_size: int) -> None:
         self._compute, self._folder, self._shard_size = compute, folder, shard_size

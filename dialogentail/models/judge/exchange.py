@@ -3,18 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple, Self
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple, Self
 
 from dialogentail.dialogue import Turn
+from dialogentail.models.language import in_other_script, language_identifier, language_of
 from dialogentail.models.nli import Pair
 from dialogentail.text import normalize, whole_characters
 
-if TYPE_CHECKING:
-    from py3langid.langid import LanguageIdentifier
-
-# Every judge of format 2 was trained with the limits and patterns of this file: changing one needs a new format.
+# Every stored judge was trained with the limits and patterns of this file: changing one changes their numbers.
 MAX_CHARACTERS = 200_000
 _MAX_TURNS = 40
 _PASSAGE_CHARACTERS = 320
@@ -34,11 +32,7 @@ _CODE_LINE = re.compile(r"\s*\|.*|.*[{}]\W{0,3}|.*\)[;:]\s*|\s*\"[^\"]*\":.*|(?:
 
 _FEWEST_WORDS_FOR_A_LANGUAGE = 4
 _LANGUAGE_SAMPLE = 200  # words
-# The identifier knows 139 languages, and among so many it takes English slang for a creole. `zxx` is "no language".
-_LANGUAGES = (
-    "af am ar az be bg bn ca cs cy da de el en es et eu fa fi fr ga gu he hi hr hu hy id is it ja ka kk km kn ko lt lv "
-    "mk ml mn mr my ne nl no pa pl pt ro ru si sk sl sq sr sv sw ta te th tl tr uk ur uz vi zh zxx"
-)
+UNKNOWN_LANGUAGE = "und"
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,24 +46,23 @@ class Exchange:
     prompt: str
     earlier: tuple[str, ...] = ()
     truncated: bool = False
+    system_prompt: str = ""
 
     @classmethod
-    def of(cls, history: Sequence[Turn], reply: str) -> Self:
+    def of(cls, history: Sequence[Turn], reply: str, system_prompt: str | None = None) -> Self:
         """Without an ``assistant`` in `history`, speakers are taken to alternate, unless it is all one user's."""
-        turns = [turn for turn in reversed(history[-_MAX_TURNS:]) if turn.content.strip()]
+        turns = [turn for turn in history[-_MAX_TURNS:] if turn.content.strip()]
         roles = {turn.role for turn in turns}
         if "assistant" in roles or ("user" in roles and roles <= {"user", "tool"}):
-            runs = [list(run) for _, run in groupby(turns, lambda turn: turn.role == "assistant")]
-            if runs[0][0].role == "assistant" and len(runs) > 1:  # The reply goes on from its speaker's own turn.
-                runs[:3] = [runs[1], runs[0] + (runs[2] if len(runs) > 2 else [])]
-            texts = ["\n".join(turn.content for turn in reversed(run)) for run in runs]
+            texts = _by_speaker(turns)
         else:
             texts = [turn.content for turn in turns]
-        prompt, *earlier = (whole_characters(text.strip()) for text in texts or [""])
+        prompt, *earlier = [whole_characters(text.strip()) for text in reversed(texts or [""])]
         reply = whole_characters(reply.strip())
         truncated = max(len(reply), len(prompt)) > MAX_CHARACTERS
-        kept = tuple(text[:MAX_CHARACTERS] for text in earlier)
-        return cls(reply[:MAX_CHARACTERS], prompt[-MAX_CHARACTERS:].lstrip(), kept, truncated)
+        kept = tuple([text[:MAX_CHARACTERS] for text in earlier])
+        brief = (system_prompt or "")[:MAX_CHARACTERS]
+        return cls(reply[:MAX_CHARACTERS], prompt[-MAX_CHARACTERS:].lstrip(), kept, truncated, brief)
 
     @property
     def own_turns(self) -> tuple[str, ...]:
@@ -78,6 +71,21 @@ class Exchange:
     @property
     def pair(self) -> Pair:
         return (*reversed(self.earlier), self.prompt), self.reply
+
+
+def _by_speaker(turns: Sequence[Turn]) -> list[str]:
+    """What each side said in a row becomes one text, and the last is not the assistant's if any is not."""
+    texts: list[str] = []
+    was_assistant = None
+    for turn in turns:
+        if (is_assistant := turn.role == "assistant") == was_assistant:
+            texts[-1] += f"\n{turn.content}"
+        else:
+            texts.append(turn.content)
+        was_assistant = is_assistant
+    if was_assistant and len(texts) > 1:  # The reply goes on from its speaker's own turn.
+        texts[-3:] = ["\n".join([*texts[-3:-2], texts[-1]]), texts[-2]]
+    return texts
 
 
 class Passage(NamedTuple):
@@ -136,30 +144,27 @@ def _is_prose(line: str) -> bool:
     return not is_code and len(_NOT_PROSE.findall(line)) <= max(0.2 * len(line), 2)
 
 
-def foreign_language(text: str, certainty: float = 0.98) -> str | None:
-    """The ISO 639-1 code of the prose in `text`; None if it may be English, or is too short to tell."""
-    prose = " ".join(text[start:end] for start, end, is_prose in _spans(text) if is_prose).split()
-    if len(words_of(" ".join(prose[:_LANGUAGE_SAMPLE]))) < _FEWEST_WORDS_FOR_A_LANGUAGE:
-        return None
-    # A list of names is in no language, however foreign they are.
-    sample = " ".join(word for word in prose[:: len(prose) // _LANGUAGE_SAMPLE + 1] if not word.istitle())
-    if len(set(words_of(sample))) < _FEWEST_WORDS_FOR_A_LANGUAGE - 1:
-        return None
-    ranked = language_identifier().rank(sample)
-    foreign = sum(chance for code, chance in ranked if code not in ("en", "zxx"))
-    return str(ranked[0][0]) if foreign > certainty else None
+def other_languages(exchange: Exchange) -> set[str]:
+    """The codes of the languages besides English that the reply and its prompt are in; ``und`` for one unknown.
+
+    Where both are too short to tell, the turns before them do.
+    """
+    texts = exchange.reply, exchange.prompt
+    if not (found := set(filter(None, map(language_of, texts)))):
+        found = set(islice(filter(None, map(language_of, exchange.earlier[:6])), 1))
+    return found - {"en"} or ({UNKNOWN_LANGUAGE} if any(map(in_other_script, texts)) else set())
 
 
 def may_be_foreign(text: str) -> bool:
     """It takes less to withhold a reason than to name a language: another script will do, in a text of any length."""
     letters = [character for character in text[:_PASSAGE_CHARACTERS] if character.isalpha()]
-    return 2 * sum(map(str.isascii, letters)) < len(letters) or foreign_language(text, certainty=0.85) is not None
-
-
-@cache
-def language_identifier() -> "LanguageIdentifier":
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
-    identifier.set_languages(_LANGUAGES.split())
-    return identifier
+    if 2 * sum(map(str.isascii, letters)) < len(letters):
+        return True
+    prose = " ".join(text[start:end] for start, end, is_prose in _spans(text) if is_prose).split()
+    if len(words_of(" ".join(prose[:_LANGUAGE_SAMPLE]))) < _FEWEST_WORDS_FOR_A_LANGUAGE:
+        return False
+    # A list of names is in no language, however foreign they are.
+    sample = " ".join(word for word in prose[:: len(prose) // _LANGUAGE_SAMPLE + 1] if not word.istitle())
+    if len(set(words_of(sample))) < _FEWEST_WORDS_FOR_A_LANGUAGE - 1:
+        return False
+    return bool(sum(chance for code, chance in language_identifier().rank(sample) if code not in ("en", "zxx")) > 0.85)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, Self, TypeVar, get_args
+from typing import Self, TypeVar
 
 import numpy as np
 import torch
@@ -15,12 +15,8 @@ from dialogentail.errors import InputError
 from dialogentail.models.judge.differences import save_differences
 from dialogentail.models.judge.vectors import Reading
 
-Reason = Literal["loop", "repeat", "garbled", "no_answer", "drift", "off_topic"]
-REASONS: tuple[Reason, ...] = get_args(Reason)
-"""In order of precedence: a garbled reply is off the topic too, but that says less."""
-
-KINDS = ("content", "request", "social", "filler", "error", "refusal", "again", "garbled")
-"""What a passage can be. `again` asks for something to be repeated."""
+KINDS = ("content", "request", "social", "filler", "error", "refusal", "again", "garbled", "amnesia")
+"""What a passage can be. `again` asks for something to be repeated; `amnesia`, which format 2 lacks, denies knowing."""
 
 FOLDS = 3
 """The networks that read vectors come in this many copies, each trained without one fold of the data.
@@ -51,7 +47,7 @@ class Standardize(nn.Module):
         self.low, self.high = inputs.amin(0), inputs.amax(0)
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        return (inputs.clamp(self.low, self.high) - self.mean) / self.spread
+        return inputs.clamp(self.low, self.high).sub_(self.mean).div_(self.spread)
 
 
 def _mlp(inputs: int, hidden: int, outputs: int, dropout: float) -> nn.Sequential:
@@ -61,10 +57,10 @@ def _mlp(inputs: int, hidden: int, outputs: int, dropout: float) -> nn.Sequentia
 class PassageClassifier(nn.Module):
     """From a passage's vectors to a logit for each of `KINDS`."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, kinds: int) -> None:
         super().__init__()
         self.standardize = Standardize(size)
-        self.layers = nn.Sequential(nn.Dropout(0.2), _mlp(size, 128, len(KINDS), dropout=0.2))
+        self.layers = nn.Sequential(nn.Dropout(0.2), _mlp(size, 128, kinds, dropout=0.2))
 
     def forward(self, vectors: torch.Tensor) -> torch.Tensor:
         logits: torch.Tensor = self.layers(self.standardize(vectors))
@@ -80,26 +76,21 @@ class Relevance(nn.Module):
 
     _CONTEXTS, _REPLIES, _NARROW, _OUT = 4, 2, 128, 64
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, hidden: int) -> None:
         super().__init__()
         self.standardize = Standardize(size)
         self.narrow = nn.Linear(size, self._NARROW)
         self.context = _mlp(self._CONTEXTS * self._NARROW, 256, self._OUT + self._CONTEXTS, dropout=0.2)
         self.reply = _mlp(self._REPLIES * self._NARROW, 256, self._OUT, dropout=0.2)
-        self.stretch = nn.Parameter(torch.ones(size // 2))
+        self.stretch = nn.Parameter(torch.ones(hidden))
         self.bias = nn.Parameter(torch.tensor(-2.0))
 
     @staticmethod
-    def inputs(readings: Sequence[Reading]) -> torch.Tensor:
-        """(readings, 6, size): the prompt, its end, the turn before and all older ones; the reply, its start."""
-        rows = [
-            (
-                *(reading.prompt.summary, reading.prompt.vectors[-1:].sum(0), reading.earlier[0].summary),
-                *(reading.background, reading.reply.summary, reading.reply.vectors[:1].sum(0)),
-            )
-            for reading in readings
-        ]
-        return torch.from_numpy(np.array(rows, np.float32))
+    def inputs(reading: Reading) -> torch.Tensor:
+        """(exchanges, 6, size): the prompt, its end, the turn before and all older ones; the reply, its start."""
+        end, start = reading.batch.vectors[[reading.prompt.rows[:, -1], reading.reply.rows[:, 0]], ...]
+        six = reading.of_prompt, end, reading.of_own_turn, reading.background, reading.of_reply, start
+        return torch.from_numpy(np.stack(six, axis=1)).flatten(2)
 
     def towers(self, inputs: torch.Tensor) -> list[tuple[torch.Tensor, torch.Tensor]]:
         """The context's and the reply's side of the topical term, and of the learned one."""
@@ -111,8 +102,25 @@ class Relevance(nn.Module):
         return [(topic * self.stretch, meanings[:, self._CONTEXTS]), (context / 4, reply)]
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        """(readings, 2): the topical and the learned term."""
+        """(exchanges, 2): the topical and the learned term."""
         return torch.stack([(context * reply).sum(1) for context, reply in self.towers(inputs)], dim=1)
+
+
+class Rater(nn.Module):
+    """A linear guess at how people rate a chatbot's reply, from its vectors and their products with the prompt's."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.standardize = Standardize(size)
+        self.weight = nn.Parameter(torch.zeros(2 * size))
+
+    def terms(self, inputs: torch.Tensor) -> torch.Tensor:
+        """From the inputs of `Relevance` to (exchanges, 2 * size)."""
+        prompt, reply = self.standardize(inputs[:, 0]), self.standardize(inputs[:, 4])
+        return torch.cat([reply, 0.6 * reply * prompt], dim=1)
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        return self.terms(inputs) @ self.weight
 
 
 class Head(nn.Module):
@@ -149,17 +157,19 @@ class Head(nn.Module):
 class Readers(nn.Module):
     """One copy of the networks that read vectors."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, hidden: int, kinds: int = len(KINDS), *, rates: bool) -> None:
         super().__init__()
-        self.classifier, self.relevance = PassageClassifier(size), Relevance(size)
+        self.classifier, self.relevance = PassageClassifier(size, kinds), Relevance(size, hidden)
+        self.rater = Rater(size) if rates else None
 
     @classmethod
     def like(cls, weights: Tensors, prefix: str = "") -> Self:
-        return cls(len(weights[f"{prefix}classifier.standardize.mean"]))
+        names = "classifier.standardize.mean", "relevance.stretch", "classifier.layers.1.3.bias"
+        return cls(*(len(weights[prefix + name]) for name in names), rates=f"{prefix}rater.weight" in weights)
 
 
 class Detectors(nn.Module):
-    """All that both judges share. A head in `faults` is above zero where it is sure of its fault."""
+    """All but the quality head. A head in `faults` is above zero where it is sure of its fault."""
 
     def __init__(self, readers: Sequence[Readers], faults: Mapping[str, Head]) -> None:
         super().__init__()
@@ -169,7 +179,8 @@ class Detectors(nn.Module):
     @classmethod
     def like(cls, weights: Tensors) -> Self:
         readers = [Readers.like(weights, f"copies.{fold}.") for fold in range(FOLDS)]
-        return cls(readers, {name: Head.like(weights, f"faults.{name}.") for name in REASONS})
+        names = sorted({key.split(".")[1] for key in weights if key.startswith("faults.")})
+        return cls(readers, {name: Head.like(weights, f"faults.{name}.") for name in names})
 
 
 def save_weights(network: nn.Module, path: Path) -> None:

@@ -1,31 +1,42 @@
-"""The judge of format 2: a frozen encoder, a detector for each fault, and a head fitted to people's ratings."""
+"""The judge of formats 2 and 3: a frozen encoder, a detector for each fault, and a head fitted to people's ratings."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 
+from dialogentail.errors import InputError
 from dialogentail.models.judge.ensemble import Ensemble
-from dialogentail.models.judge.exchange import Exchange, foreign_language, may_be_foreign, words_of
-from dialogentail.models.judge.features import EVIDENCE, QUALITY, measure
-from dialogentail.models.judge.folder import SMALL_JUDGE, HeadsFolder, JudgeFolder
-from dialogentail.models.judge.heads import REASONS, Detectors, Head, Readers, Reason, Relevance, load_weights
-from dialogentail.models.judge.vectors import Embed, PassageEncoder, Reading, read
+from dialogentail.models.judge.exchange import Exchange, may_be_foreign, passages, words_of
+from dialogentail.models.judge.features import GROUPS, Seen
+from dialogentail.models.judge.folder import DESCRIPTION, SMALL_JUDGE, Features, HeadsFolder, JudgeFolder
+from dialogentail.models.judge.heads import Detectors, Head, Readers, Relevance, load_weights
+from dialogentail.models.judge.vectors import Batch, Embed, PassageEncoder
+from dialogentail.models.judge.wording import is_scripted
 from dialogentail.models.nli import Pair
 
 FirstJudge = Callable[[Sequence[Pair]], np.ndarray]
 """The logits of the small judge of format 1."""
 
-TRUSTED_INPUTS = 4
-"""The quality head's last inputs hold on any data, so training does not pull their weights towards zero."""
+ExactFault = tuple[str, str]
+"""A reason and its quote, from a check that needs no model."""
+
+REASONS = ("loop", "repeat", "garbled", "forgot", "no_answer", "stale", "drift", "off_topic")
+"""What a detector can name, in order of precedence: a garbled reply is off the topic too, but that says less."""
+
+REFUSED = "refused"
+"""The one detector that finds no fault."""
 
 _BATCH = 1024
 _QUOTE_CHARACTERS = 240
 _SHORTEST_ECHO = 5  # words
-_LEXICAL: tuple[Reason, ...] = ("loop", "repeat")
-_OFF_TOPIC = REASONS.index("off_topic")
+_LEXICAL = ("loop", "repeat")
+_EXCUSABLE = ("repeat", "no_answer", "stale", "drift", "off_topic")  # in a refusal, or in wording that was ordered
+_CAUSES_OF_A_CUT = ("loop", "garbled")
+_DERIVED = ("off_topic", "v1", "v1_if_short")  # what only the quality head can read
+_BARELY_SOUND = 0.2  # as a logit
 # What the surest detector adds to 1 / score, by its margin. Doubts cost next to nothing, as they disagree with people's
 # ratings. From zero up, where it names its fault, the score is under 0.5 whatever the quality.
 _MARGINS, _PENALTIES = (-0.5, 0.0, 4.0), (0.0, 1.0, 4.0)
@@ -33,123 +44,185 @@ _MARGINS, _PENALTIES = (-0.5, 0.0, 4.0), (0.0, 1.0, 4.0)
 
 class Verdict(NamedTuple):
     score: float
-    reason: Reason | None
-    quote: str | None
-    language: str | None
+    reason: str | None = None
+    quote: str | None = None
+    refused: bool | None = None
+
+    @classmethod
+    def of_fault(cls, fault: ExactFault) -> Self:
+        """For a reply that no network can judge."""
+        return cls(1 / (2 + _PENALTIES[-1]), *fault)
 
 
 class Measured(NamedTuple):
-    """For each exchange, a row of each group of features, and the passage that each detector would quote."""
+    """For each exchange, a row of each group of features, and the passage that each fault's group would quote."""
 
     groups: dict[str, np.ndarray]
-    quotes: list[dict[Reason, str]]
-
-    @classmethod
-    def of(cls, exchanges: Sequence[Exchange], embed: Embed, readers: Sequence[Readers]) -> Self:
-        batches = (read(exchanges[start : start + _BATCH], embed) for start in range(0, len(exchanges), _BATCH))
-        return cls.joined([cls._of_batch(readings, readers) for readings in batches])
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        groups = {name: np.vstack([part.groups[name] for part in parts]) for name in parts[0].groups}
-        return cls(groups, [quotes for part in parts for quotes in part.quotes])
+    places: dict[str, np.ndarray]
+    meanings: np.ndarray
 
     @classmethod
     @torch.no_grad()
-    def _of_batch(cls, readings: Sequence[Reading], readers: Sequence[Readers]) -> Self:
-        table, inputs = torch.from_numpy(readings[0].reply.table), Relevance.inputs(readings)
+    def of(cls, batch: Batch, readers: Sequence[Readers], names: Iterable[str]) -> Self:
+        table = torch.from_numpy(batch.vectors).flatten(1)
         kinds = torch.stack([copy.classifier(table) for copy in readers]).mean(0).softmax(1).numpy()
-        relevance = torch.stack([copy.relevance(inputs) for copy in readers]).mean(0).numpy()
-        rows = [measure(reading, kinds, terms) for reading, terms in zip(readings, relevance, strict=True)]
-        groups = {name: np.array([row[name].values for row in rows], np.float32) for name in rows[0]}
-        quotes = [
-            {reason: _quote(reading, row[reason].at if reason in row else 0) for reason in REASONS}
-            for reading, row in zip(readings, rows, strict=True)
-        ]
-        return cls(groups, quotes)
+        kinds[0] = 0
+        parts, order = [], []
+        for reading in batch.readings():
+            inputs = Relevance.inputs(reading)
+            relevance = torch.stack([copy.relevance(inputs) for copy in readers]).mean(0)
+            ratings = torch.stack([copy.rater(inputs) if copy.rater else torch.zeros(len(inputs)) for copy in readers])
+            seen = Seen(reading, kinds, relevance.numpy(), ratings.mean(0).numpy())
+            measures = {name: GROUPS[name](seen) for name in names}
+            places = {name: measure.at for name, measure in measures.items() if measure.at is not None}
+            parts.append(cls({name: each.values for name, each in measures.items()}, places, reading.of_reply[:, 0]))
+            order += reading.places
+        return cls.joined(parts).select(np.argsort(order).tolist())
 
-    def select(self, rows: Sequence[int]) -> "Measured":
-        return Measured({name: group[rows] for name, group in self.groups.items()}, [self.quotes[row] for row in rows])
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        groups = {name: np.concatenate([part.groups[name] for part in parts]) for name in parts[0].groups}
+        places = {name: np.concatenate([part.places[name] for part in parts]) for name in parts[0].places}
+        return cls(groups, places, np.concatenate([part.meanings for part in parts]))
 
-    def inputs(self, groups: Iterable[str]) -> torch.Tensor:
-        return torch.from_numpy(np.hstack([self.groups[name] for name in groups]))
+    def select(self, rows: Sequence[int]) -> Self:
+        index = np.asarray(rows, int)
+        groups, places = ({name: each[index] for name, each in some.items()} for some in (self.groups, self.places))
+        return type(self)(groups, places, self.meanings[index])
+
+
+def inputs_of(groups: Mapping[str, np.ndarray], names: Iterable[str]) -> torch.Tensor:
+    return torch.from_numpy(np.column_stack([groups[name] for name in names]).astype(np.float32, copy=False))
+
+
+def measured_groups(folder: HeadsFolder) -> list[str]:
+    """Those of `GROUPS` that its heads need."""
+    named = {name for names in folder.features.values() for name in names}
+    return [name for name in GROUPS if name in named or (name == "shortness" and "v1_if_short" in named)]
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """All that is known of some exchanges before the quality head reads it."""
+    """All that is known of some exchanges, from which their verdicts follow."""
 
-    inputs: torch.Tensor
-    margins: np.ndarray  # (exchanges, REASONS), above zero where a detector is sure
-    quotes: list[dict[Reason, str]]
+    exchanges: Sequence[Exchange]
+    reasons: tuple[str, ...]
+    margins: np.ndarray  # (exchanges, reasons), above zero where a detector is sure
+    refusals: np.ndarray | None  # the margins of that detector, where the judge has one
+    inputs: torch.Tensor  # of the quality head
+    logits: np.ndarray
+    meanings: np.ndarray  # of the replies
+    places: Mapping[str, np.ndarray]
+    faults: Sequence[ExactFault | None]
 
-    @classmethod
-    @torch.no_grad()
-    def of(
-        cls, exchanges: Sequence[Exchange], measured: Measured, detectors: Detectors, first: FirstJudge | None
-    ) -> Self:
-        margins = np.stack([detectors.faults[name](measured.inputs(EVIDENCE[name])).numpy() for name in REASONS], 1)
-        # A short reply is judged best by how it follows the last turn, and a long one by how close it keeps to it.
-        long, cosine, relevance = measured.groups["gist"].T
-        logits = first([exchange.pair for exchange in exchanges]) if first else np.zeros((len(exchanges), 1))
-        trusted = long * cosine, (1 - long) * relevance, (1 - long) * logits[:, 0], margins[:, _OFF_TOPIC].clip(-2)
-        inputs = np.column_stack([measured.inputs(QUALITY).numpy(), logits, *trusted]).astype(np.float32)
-
-        # An echo has the highest cosine there is, so it would be the easiest way to game the quality head.
-        margins[list(map(_is_echo, exchanges)), REASONS.index("no_answer")] = _MARGINS[-1]
-
-        # To detectors that know only English, another language looks garbled, empty or off the topic.
-        for row, column in np.argwhere(margins > _MARGINS[0]).tolist():
-            exchange, reason = exchanges[row], REASONS[column]
-            texts = (
-                exchange.reply,
-                measured.quotes[row][reason],
-                exchange.prompt,
-                f"{exchange.prompt}\n{exchange.reply}",
-            )
-            if reason not in _LEXICAL and any(map(may_be_foreign, texts)):
-                margins[row, column] = -np.inf
-        return cls(torch.from_numpy(inputs), margins, measured.quotes)
-
-    @torch.no_grad()
-    def scores(self, quality: Head) -> np.ndarray:
+    def scores(self) -> np.ndarray:
         """`off_topic` costs nothing here: the quality head reads that detector, and knows when to heed it."""
-        penalties = np.interp(np.delete(self.margins, _OFF_TOPIC, axis=1).max(1), _MARGINS, _PENALTIES)
-        return np.asarray(1 / (1 + quality(self.inputs).double().neg().exp().numpy() + penalties))
+        surest = self.margins[:, [reason != "off_topic" for reason in self.reasons]].max(1, initial=-np.inf)
+        penalties = np.interp(np.where(list(map(bool, self.faults)), np.inf, surest), _MARGINS, _PENALTIES)
+        return np.asarray(1 / (1 + np.exp(-self.logits.astype(np.float64)) + penalties))
 
-    def reasons(self, scores: np.ndarray) -> list[Reason | None]:
+    def verdicts(self) -> list[Verdict]:
+        scores = self.scores()
         sure = (self.margins > 0) & (scores < 0.5)[:, None]
-        return [REASONS[row.argmax()] if row.any() else None for row in sure]
+        named = [self.reasons[at] if any_ else None for at, any_ in zip(sure.argmax(1), sure.any(1), strict=True)]
+        refused = [None] * len(scores) if self.refusals is None else (self.refusals > 0).tolist()
+        verdicts = []
+        for row, (score, reason, fault) in enumerate(zip(scores.tolist(), named, self.faults, strict=True)):
+            if fault and not (fault[0] == "cut_off" and reason in _CAUSES_OF_A_CUT):
+                verdicts.append(Verdict(score, *fault, refused[row] and fault[0] != "no_answer"))
+            else:
+                quote = _quote(self.exchanges[row], self.places, reason, row) if reason else None
+                verdicts.append(Verdict(score, reason, quote, refused[row]))
+        return verdicts
 
 
 @dataclass(frozen=True)
 class Judge:
     """The encoders run on the chosen device. The small networks, a hundredth of the work, stay on the CPU."""
 
+    folder: HeadsFolder
     embed: Embed
     detectors: Detectors
     quality: Head
-    first: FirstJudge | None
+    first: FirstJudge | None = None
 
     @classmethod
     def load(cls, folder: HeadsFolder, device: str = "auto", fast: bool = False) -> Self:
         detectors, quality = load_weights(Detectors.like, folder.detectors), load_weights(Head.like, folder.quality)
+        _check_features(folder, [*detectors.faults, "quality"])
         first = Ensemble(JudgeFolder.read(SMALL_JUDGE), device, fast).raw_logits if folder.builds_on_v1 else None
-        return cls(PassageEncoder(folder.encoder, device, fast), detectors, quality, first)
+        embed = PassageEncoder(folder.encoder, device, fast, multilingual=bool(folder.languages))
+        return cls(folder, embed, detectors, quality, first)
 
-    def evidence(self, exchanges: Sequence[Exchange]) -> Evidence:
-        return Evidence.of(
-            exchanges, Measured.of(exchanges, self.embed, self.detectors.readers), self.detectors, self.first
+    def evidence(self, exchanges: Sequence[Exchange], faults: Sequence[ExactFault | None] = ()) -> Evidence:
+        """`faults`, if given, holds what the exact checks found in each exchange."""
+        return self.weigh(exchanges, measure(exchanges, self.folder, self.embed, self.detectors.readers), faults)
+
+    @torch.no_grad()
+    def weigh(
+        self, exchanges: Sequence[Exchange], measured: Measured, faults: Sequence[ExactFault | None] = ()
+    ) -> Evidence:
+        features = self.folder.features
+        found, groups = detect(self.detectors, features, measured)
+        if "v1" in features["quality"]:
+            pairs = [exchange.pair for exchange in exchanges]
+            groups["v1"] = self.first(pairs) if self.first else np.zeros((len(pairs), 1))
+            groups["v1_if_short"] = groups["shortness"] * groups["v1"][:, :1]
+        inputs = inputs_of(groups, features["quality"])
+        logits = self.quality(inputs).numpy()
+
+        reasons = tuple(reason for reason in REASONS if reason in found)
+        margins = np.column_stack([found[reason] for reason in reasons])
+        if (refusals := found.get(REFUSED)) is not None:
+            refusals = np.minimum(refusals, -found.get("forgot", -np.inf))
+            excuses = np.where(list(map(is_scripted, exchanges)), _MARGINS[-1], refusals)
+            # Both steps are smooth, so that the last bits of a margin, which vary with the batch, cannot move a score.
+            excusable = [reason in _EXCUSABLE for reason in reasons]
+            margins[:, excusable] = np.minimum(margins[:, excusable], -4 * excuses[:, None])
+            logits = logits + np.interp(excuses, _MARGINS[:2], (0, 1)) * np.maximum(_BARELY_SOUND - logits, 0)
+        # An echo has the highest cosine there is, so it would be the easiest way to game the quality head.
+        margins[list(map(_is_echo, exchanges)), reasons.index("no_answer")] = _MARGINS[-1]
+        if not self.folder.languages:
+            _spare_other_languages(exchanges, reasons, margins, measured.places)
+        faults = faults or [None] * len(exchanges)
+        return Evidence(
+            exchanges, reasons, margins, refusals, inputs, logits, measured.meanings, measured.places, faults
         )
 
-    def __call__(self, exchanges: Sequence[Exchange]) -> list[Verdict]:
-        evidence = self.evidence(exchanges)
-        scores = evidence.scores(self.quality)
-        rows = zip(exchanges, scores.tolist(), evidence.reasons(scores), evidence.quotes, strict=True)
-        return [
-            Verdict(score, reason, quotes[reason] if reason else None, foreign_language(exchange.reply))
-            for exchange, score, reason, quotes in rows
-        ]
+
+def measure(exchanges: Sequence[Exchange], folder: HeadsFolder, embed: Embed, readers: Sequence[Readers]) -> Measured:
+    starts, names = range(0, len(exchanges), _BATCH), measured_groups(folder)
+    batches = (Batch(exchanges[start : start + _BATCH], embed, bool(folder.languages)) for start in starts)
+    return Measured.joined([Measured.of(batch, readers, names) for batch in batches])
+
+
+@torch.no_grad()
+def detect(
+    detectors: Detectors, features: Features, measured: Measured
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """Each detector's margins, and the groups that the quality head may read, of which one is such a margin."""
+    found = {name: head(inputs_of(measured.groups, features[name])).numpy() for name, head in detectors.faults.items()}
+    return found, measured.groups | {"off_topic": found["off_topic"].clip(-2)}
+
+
+def _check_features(folder: HeadsFolder, heads: Iterable[str]) -> None:
+    path, remedy = folder.path / DESCRIPTION, "Upgrade dialogentail, or copy the judge's folder again, whole"
+    if unknown := {name for names in folder.features.values() for name in names} - {*GROUPS, *_DERIVED}:
+        cause = f"names features that this version lacks: {', '.join(sorted(unknown))}"
+        raise InputError(cause, remedy=remedy, path=path)
+    if not {"no_answer", "off_topic"} <= set(heads) == set(folder.features):
+        raise InputError("does not fit the judge's heads", remedy=remedy, path=path)
+
+
+def _spare_other_languages(
+    exchanges: Sequence[Exchange], reasons: Sequence[str], margins: np.ndarray, places: Mapping[str, np.ndarray]
+) -> None:
+    """To detectors that know only English, a few foreign words look garbled, empty or off the topic."""
+    for row, column in np.argwhere(margins > _MARGINS[0]).tolist():
+        if (reason := reasons[column]) not in _LEXICAL:
+            reply, prompt = (exchange := exchanges[row]).reply, exchange.prompt
+            if any(map(may_be_foreign, {reply, _quote(exchange, places, reason, row), prompt, f"{prompt}\n{reply}"})):
+                margins[row, column] = -np.inf
 
 
 def _is_echo(exchange: Exchange) -> bool:
@@ -158,8 +231,9 @@ def _is_echo(exchange: Exchange) -> bool:
     return len(words) >= _SHORTEST_ECHO and words == words_of(exchange.prompt)
 
 
-def _quote(reading: Reading, at: int) -> str:
-    """The passage, and the next ones as far as they fit."""
-    first, *later = reading.reply.parts[at : at + 3]
+def _quote(exchange: Exchange, places: Mapping[str, np.ndarray], reason: str, row: int) -> str:
+    """The passage that shows the fault, or else the first, and the next ones as far as they fit."""
+    at = int(places[reason][row]) if reason in places else 0
+    first, *later = passages(exchange.reply)[at : at + 3]
     end = max([first.end, *(part.end for part in later if part.end <= first.start + _QUOTE_CHARACTERS)])
-    return reading.exchange.reply[first.start : end]
+    return exchange.reply[first.start : end]

@@ -2,7 +2,6 @@
 
 import copy
 import logging
-import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -104,13 +103,11 @@ class HeadAdaptation(Adaptation):
         self._goals = torch.cat([torch.tensor(self._targets), as_before])
 
     def _scores(self, rows: list[int], tuned_on: list[int]) -> np.ndarray:
-        return self._evidence.scores(self._tuned(tuned_on) if tuned_on else self._start)[rows]
+        head = self._tuned(tuned_on) if tuned_on else self._start
+        return replace(self._evidence, logits=head(self._evidence.inputs).detach().numpy()).scores()[rows]
 
     def _write(self, folder: Path) -> None:
-        judge = replace(self._folder, path=folder)
-        shutil.copyfile(self._folder.detectors, judge.detectors)
-        save_weights(self._tuned(self._all), judge.quality)
-        judge.write_description()
+        save_weights(self._tuned(self._all), self._folder.copy_to(folder).quality)
 
     def _tuned(self, rows: list[int]) -> Head:
         torch.manual_seed(self._seed)
