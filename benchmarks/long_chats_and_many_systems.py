@@ -1,4 +1,4 @@
-"""Peak memory of `score` on one long chat, in each output format; and the cost of `compare` on 50 systems.
+"""The time of `score` on one long chat, and its memory in each output format; and the cost of `compare` on 50 systems.
 
     python benchmarks/long_chats_and_many_systems.py [--turns 1000 3000]
 
@@ -22,10 +22,12 @@ OUTPUTS = [("-o", "out.jsonl"), ("-o", "out.csv"), ("-o", "out.parquet"), ("--re
 
 
 def long_chat(folder, turns):
-    messages = [{"role": ["user", "assistant"][n % 2], "content": f"This is turn {n} of a chat."} for n in range(turns)]
+    messages = [{"role": ["user", "assistant"][n % 2], "content": f"This is turn {n} of {turns}."} for n in range(turns)]
     (folder / "chat.jsonl").write_text(json.dumps({"messages": messages}))
     words = [folder / "chat.jsonl", "--metrics", "length"]
-    return [round(run_score(folder, *words, flag, folder / name).megabytes) for flag, name in OUTPUTS]
+    seconds = run_score(folder, *words).cpu  # before the cache holds this chat
+    peaks = [round(run_score(folder, *words, flag, folder / name).megabytes) for flag, name in OUTPUTS]
+    return [seconds, *peaks]
 
 
 def many_systems(folder, systems=50, conversations=200):
@@ -46,7 +48,11 @@ def main():
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         peaks = [[turns, *long_chat(Path(name), turns)] for turns in args.turns]
-        print(format_table(peaks, ["turns", *(f"MB for {Path(output).suffix}" for _, output in OUTPUTS)]))
+        print(
+            format_table(
+                peaks, ["turns", "CPU seconds, no output", *(f"MB for {Path(output).suffix}" for _, output in OUTPUTS)]
+            )
+        )
         print(many_systems(Path(name)))
 
 

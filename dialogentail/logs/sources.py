@@ -40,7 +40,9 @@ _LABELS = re.compile(
 )
 _ADDRESS = re.compile(r"\[[^\[\]\n]{0,200}\]\([^()\s]*\)|\b(?:\w{2,8}://|www\.)\S+")
 _ID_OR_FILE = re.compile(r"[!-~]*|[^\n]{1,100}\.(?:pdf|docx?|md|txt|html?|csv|xlsx?|pptx?)\b[^\n]{0,15}")
-_STATES = re.compile(r"[.!。！]\Z|[$€£%=]|: *\d|\b(?:is|are|was|were|ha[sd]|have|can|will|must|at|from|until|within)\b")
+_STATES = re.compile(
+    r"[.!。！]\Z|[$€£%=]|: *\d|\d\D+ \d|\b(?:is|are|was|were|ha[sd]|have|can|will|must|at|from|until|within)\b"
+)
 
 
 class Tools:
@@ -172,13 +174,18 @@ def _stored(item: Record) -> Source:
 
 
 def _is_title(text: str) -> bool:
-    words = _ADDRESS.sub("", text).split() if len(text) < 300 else None
-    if words is None or text.startswith(("{", "[")) or _STATES.search(text):
+    """Whether a text is a title or a few, as it is if it is short and states nothing."""
+    if len(text) > 300 or text.startswith(("{", "[")):
         return False
-    if len(words) == 1:  # in a script without spaces
-        return len(words[0]) < 10
-    is_heading = all(not word[0].islower() for word in words if len(word) > 3) or words[0] == "How"
-    return len(words) <= 3 or (len(words) <= 10 and is_heading)
+    for title in re.split(r"[;|\n]", _ADDRESS.sub("", text)):
+        words = title.split()
+        is_heading = all(not word[0].islower() for word in words if len(word) > 3) or words[0] == "How"
+        is_short = (
+            len(words[0]) < 10 if len(words) == 1 and not title.isascii() else len(words) <= (10 if is_heading else 3)
+        )
+        if not is_short or _STATES.search(title.strip()):
+            return False
+    return True
 
 
 def _unwrapped(item: Record, kind: str) -> tuple[Record, str]:
