@@ -66,9 +66,8 @@ def test_a_place_that_cannot_be_written_is_refused_before_training(cli, tiny_jud
 
 
 @pytest.mark.hub
-@pytest.mark.parametrize(("flags", "builds_on_v1"), [((), True), (("--judge", "coherence_open"), False)])
-def test_either_shipped_judge_learns_a_taste_and_keeps_its_detectors(cli, tmp_path, flags, builds_on_v1):
-    """This rater prefers a curt reply, which both judges rank lower."""
+def test_the_shipped_judge_learns_a_taste_and_keeps_its_detectors(cli, tmp_path):
+    """This rater prefers a curt reply, which the judge ranks lower."""
     things = "tea jazz chess rain cats hiking soup films trains poems maths snow cake golf bees maps".split()  # noqa: SIM905
     rows = [
         {"history": [f"Do you like {thing}?"], "response": reply, "rating": rating}
@@ -78,10 +77,9 @@ def test_either_shipped_judge_learns_a_taste_and_keeps_its_detectors(cli, tmp_pa
     file, mine = tmp_path / "rated.jsonl", tmp_path / "mine"
     file.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
-    run = cli("train", "judge", file, *flags, "--output_dir", mine, "--folds", 2, "--epochs", 40, "--json")
+    run = cli("train", "judge", file, "--output_dir", mine, "--folds", 2, "--epochs", 40, "--json")
 
     before, after = (json.loads(run.out)[when]["spearman"]["value"] for when in ("before", "after"))
     assert after > max(0.7, before + 0.2)
-    assert json.loads((mine / "judge.json").read_text())["builds_on_v1"] == builds_on_v1
     looping = dialogentail.score("Do you like figs?", "Yes, I like figs. " * 6, coherence_model=mine)
     assert (looping.coherence_reason, looping.coherence < 0.5) == ("loop", True)

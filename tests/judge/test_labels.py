@@ -68,8 +68,11 @@ def label_file(folder, *kinds):
             "conversation_id": thing,
             "history": [{"role": "user", "content": f"When will my {thing} be delivered?"}],
             "response": reply.replace("THING", thing).replace("NUMBER", str(100 + 7 * at)),
-            **{"rating": int(fault is None), "label_reason": fault},
-            **{"flagged_reasons": [], "drawn_at_random": False, "dialogentail_labels": 1},
+            "rating": int(fault is None),
+            "label_reason": fault,
+            "flagged_reasons": [],
+            "drawn_at_random": False,
+            "dialogentail_labels": 1,
         }
         for at, thing in enumerate(THINGS)
         for reply, fault in kinds
@@ -88,7 +91,10 @@ def reasons(replies, judge=None):
 
 @pytest.mark.hub
 def test_labels_move_the_checks_and_the_detectors(cli, tmp_path):
-    answer, stock = "Your THING will be delivered on Friday.", "The hamsters are spinning their wheel in the attic today."
+    answer, stock = (
+        "Your THING will be delivered on Friday.",
+        "The hamsters are spinning their wheel in the attic today.",
+    )
     canned = "Delivery is something that we care about very much at our shop."
     kinds = [(f"{answer} Text {{STOP}} to NUMBER to opt out.", None), (stock, None), (canned, "no_answer")]
     mine, answer = tmp_path / "mine", answer.replace("THING", "wardrobe")

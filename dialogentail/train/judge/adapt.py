@@ -1,17 +1,16 @@
-"""Adapts a judge of either format to a user's own ratings, and measures by cross-validation whether that helped."""
+"""Adapts a judge of any format to a user's own ratings, and measures by cross-validation whether that helped."""
 
 import copy
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from random import Random
-from typing import ClassVar
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from sklearn.model_selection import GroupKFold
 
 from dialogentail.datasets.rated import RatedSet
@@ -20,23 +19,19 @@ from dialogentail.errors import InputError
 from dialogentail.metrics.base import parts
 from dialogentail.models.judge.differences import differences, save_differences
 from dialogentail.models.judge.ensemble import MAX_TURNS, CrossEncoder
-from dialogentail.models.judge.exchange import Exchange
-from dialogentail.models.judge.folder import HeadsFolder, JudgeFolder
-from dialogentail.models.judge.heads import Head, save_weights
-from dialogentail.models.judge.judge import Judge
+from dialogentail.models.judge.folder import JudgeFolder
 from dialogentail.stats.bootstrap import Undefined
 from dialogentail.stats.correlation import Correlation, correlate
 from dialogentail.text import normalize
 from dialogentail.train.judge.data import GAMING_KINDS, TrainingExample, damaged, with_scores
+from dialogentail.train.judge.learner import Learner
 from dialogentail.train.judge.loop import Schedule, fit, predict
-from dialogentail.train.judge.optimizing import optimize, shuffled
 
 logger = logging.getLogger(__name__)
 
+FOLDS = 5
 FEWEST_ROWS = 20
 _TUNED_LAYERS = 3
-_ONE_REHEARSED_IN = 3
-_PRIOR_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -50,22 +45,15 @@ class Agreement:
 class Adaptation(ABC):
     """Rows are known by their numbers."""
 
-    DEFAULT_SCHEDULE: ClassVar[Schedule]
-
-    def __init__(self, rated: RatedSet, schedule: Schedule, seed: int) -> None:
-        self._rows, self._targets = _usable_rows(rated)
-        self._all, self._schedule, self._seed = list(range(len(self._rows))), schedule, seed
+    def __init__(self, rated: RatedSet, scorable: Sequence[Example]) -> None:
+        self._rows, self._targets = _usable_rows(rated, scorable)
+        self._all = list(range(len(self._rows)))
 
     def cross_validate(self, folds: int) -> Agreement:
-        conversations = [row.conversation_id for row in self._rows]
-        if not 2 <= folds <= (count := len(set(conversations))):
-            cause = f"cannot divide {count} rated conversations into {folds} folds"
-            raise InputError(cause, remedy="Give --folds from 2 to the number of conversations")
         after = np.empty(len(self._rows))
-        for fold, (training, held_out) in enumerate(GroupKFold(folds).split(after, groups=conversations), start=1):
-            logger.info("Fold %d of %d.", fold, folds)
-            after[held_out] = self._scores(held_out.tolist(), tuned_on=training.tolist())
-        before = self._scores(self._all, tuned_on=[])
+        for training, held_out in split(self._rows, folds):
+            after[held_out] = self._scores(held_out, tuned_on=training)
+        before, conversations = self._scores(self._all, tuned_on=[]), [row.conversation_id for row in self._rows]
         return Agreement(*(correlate(scores, self._targets, conversations) for scores in (before, after)))
 
     def write(self, folder: Path) -> None:
@@ -81,50 +69,24 @@ class Adaptation(ABC):
 
 
 class HeadAdaptation(Adaptation):
-    """Tunes the quality head of a judge of format 2. The detectors stay, so a loop is still a loop to it."""
+    """Tunes the quality heads of a judge of format 2 or 3. The detectors stay, so a loop is still a loop to it."""
 
-    DEFAULT_SCHEDULE = Schedule(epochs=10, batch_size=16, learning_rate=1e-3)
-
-    def __init__(
-        self, start: HeadsFolder, rated: RatedSet, schedule: Schedule, device: torch.device, seed: int
-    ) -> None:
-        super().__init__(rated, schedule, seed)
-        judge = Judge.load(start, str(device))
-        self._folder, self._start = start, judge.quality
-        exchanges = [Exchange.of(row.history, row.response) for row in self._rows]
-        # Rated rows seldom hold a reply from another conversation: without some, the head would forget to score it low.
-        others = Random(seed).choices(exchanges, k=len(exchanges[::_ONE_REHEARSED_IN]))
-        swapped = [
-            replace(ours, reply=other.reply) for ours, other in zip(exchanges[::_ONE_REHEARSED_IN], others, strict=True)
-        ]
-        self._evidence = judge.evidence([*exchanges, *swapped])
-        with torch.no_grad():
-            as_before = self._start(self._evidence.inputs[len(exchanges) :]).sigmoid()
-        self._goals = torch.cat([torch.tensor(self._targets), as_before])
+    def __init__(self, learner: Learner, rated: RatedSet) -> None:
+        has_a_score = (row["coherence"] is not None for row in learner.score(rated.examples))
+        super().__init__(rated, list(compress(rated.examples, has_a_score)))
+        self._learner = learner
 
     def _scores(self, rows: list[int], tuned_on: list[int]) -> np.ndarray:
-        head = self._tuned(tuned_on) if tuned_on else self._start
-        return replace(self._evidence, logits=head(self._evidence.inputs).detach().numpy()).scores()[rows]
+        self._tune(tuned_on)
+        return np.array([row["coherence"] for row in self._learner.score([self._rows[row] for row in rows])], float)
 
     def _write(self, folder: Path) -> None:
-        save_weights(self._tuned(self._all), self._folder.copy_to(folder).quality)
+        self._tune(self._all)
+        self._learner.write(folder)
 
-    def _tuned(self, rows: list[int]) -> Head:
-        torch.manual_seed(self._seed)
-        rehearsed = [len(self._rows) + row // _ONE_REHEARSED_IN for row in rows if row % _ONE_REHEARSED_IN == 0]
-        inputs, goals = self._evidence.inputs[rows + rehearsed], self._goals[rows + rehearsed]
-        head, schedule = copy.deepcopy(self._start), self._schedule
-
-        def loss(batch: torch.Tensor) -> torch.Tensor:
-            # The fewer the ratings, the more the head is held to what it knew.
-            pairs = zip(head.parameters(), self._start.parameters(), strict=True)
-            moved = torch.stack([(new - old.detach()).square().sum() for new, old in pairs]).sum()
-            return (
-                F.binary_cross_entropy_with_logits(head(inputs[batch]), goals[batch]) + _PRIOR_ROWS / len(rows) * moved
-            )
-
-        optimize(head, loss, shuffled(len(goals), schedule.epochs, schedule.batch_size), schedule.learning_rate, 0.0)
-        return head
+    def _tune(self, rows: list[int]) -> None:
+        self._learner.forget()
+        self._learner.tune_quality([self._rows[row] for row in rows], [self._targets[row] for row in rows])
 
 
 class CrossEncoderAdaptation(Adaptation):
@@ -137,7 +99,8 @@ class CrossEncoderAdaptation(Adaptation):
     ) -> None:
         if len(start.bases) > 1:
             raise InputError("is a judge of several networks", remedy="Adapt a judge of one", path=start.path)
-        super().__init__(rated, schedule, seed)
+        super().__init__(rated, [rated.examples[index] for index, _, _ in parts(rated.examples, ["coherence"])])
+        self._schedule, self._seed = schedule, seed
         self._examples = [
             TrainingExample(tuple(map(normalize, row.turns[-MAX_TURNS:])), normalize(row.response), "rated", target)
             for row, target in zip(self._rows, self._targets, strict=True)
@@ -174,9 +137,19 @@ class CrossEncoderAdaptation(Adaptation):
         return with_scores(gamed, predict(self._start, gamed, self._device))
 
 
-def _usable_rows(rated: RatedSet) -> tuple[list[Example], list[float]]:
+def split(rows: Sequence[Example], folds: int) -> Iterator[tuple[list[int], list[int]]]:
+    """For each fold, the numbers of the rows to train on and of those held out. No conversation is in both."""
+    conversations = [row.conversation_id for row in rows]
+    if not 2 <= folds <= (count := len(set(conversations))):
+        cause = f"cannot divide {count} rated conversations into {folds} folds"
+        raise InputError(cause, remedy="Give --folds from 2 to the number of conversations")
+    for fold, (training, held_out) in enumerate(GroupKFold(folds).split(conversations, groups=conversations), start=1):
+        logger.info("Fold %d of %d.", fold, folds)
+        yield training.tolist(), held_out.tolist()
+
+
+def _usable_rows(rated: RatedSet, scorable: Sequence[Example]) -> tuple[list[Example], list[float]]:
     """The rows that have a history, a reply and a rating, and their ratings scaled to 0-1."""
-    scorable = [rated.examples[index] for index, _, _ in parts(rated.examples, ["coherence"])]
     rows = [(example, example.rating) for example in scorable if example.rating is not None]
     if len(rows) < FEWEST_ROWS:
         cause = f"has {len(rows)} rows with a history, a reply and a rating, and at least {FEWEST_ROWS} are needed"
