@@ -72,7 +72,7 @@ class _JudgesHead:
             cause = "--max_length and --label_order do not apply to a judge's entailment head"
             raise InputError(cause, remedy="Leave them out, or name a checkpoint with --bert_dir")
         self._folder, self._options = _judge_with_labels(options), options
-        self.settings: dict[str, str | int] = {"judge": self._folder.identity, **precision_setting(options.fast)}
+        self.settings: dict[str, str | int] = {**self._folder.settings, **precision_setting(options.fast)}
 
     @cached_property
     def model(self) -> "NliModel":

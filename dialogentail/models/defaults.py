@@ -47,7 +47,7 @@ DEFAULT_MODELS = (
         Checkpoint("sentence-transformers/all-MiniLM-L12-v2", "a50ef00143b4d5391434df20ae11632588ac25be"),
         134,
         "Apache-2.0",
-        ("coherence", "coherence_v1", "entailment"),
+        ("coherence_v1", "entailment"),
         is_plain_bert=True,
     ),
     DefaultModel(

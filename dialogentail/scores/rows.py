@@ -34,6 +34,8 @@ def to_rows(
         for name, value in example.extra.items():
             name = str(name)
             # A score file that is scored again must not pass its old signatures off as this run's.
+            if name == "system_prompt" and name in row and value in (None, "", row[name]):
+                continue
             if name != FORMAT_COLUMN and not (is_signature(name, value) and "|dialogentail:" in str(value)):
                 while name in row:
                     name = f"input_{name}"
@@ -83,7 +85,7 @@ def _texts(example: Example, history_turns: int | None, history: _Cells[Turn], s
     where_known = {
         "references": list(example.references),
         "persona": list(example.persona),
-        "system_prompt": "system_prompt" not in example.extra and example.system_prompt,
+        "system_prompt": example.system_prompt,
         "sources": [cell | {"after": cell["after"] - dropped} for cell in kept] if dropped else kept,
         "generation": example.generation != Generation()
         and asdict(example.generation) | {"removed": list(example.generation.removed)},
