@@ -55,7 +55,7 @@ def _cleaned(value: Any) -> Any:
     if isinstance(value, str):
         return _text(value)
     if type(value) is dict or (type(value) not in _PLAIN and isinstance(value, Mapping)):
-        fields = value
+        fields: Any = value
         for name, inner in value.items():
             if type(inner) not in _PLAIN and (cleaned := _cleaned(inner)) is not inner:
                 fields = dict(value) if fields is value else fields

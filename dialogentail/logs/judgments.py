@@ -2,7 +2,6 @@
 
 import logging
 import re
-import reprlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -16,6 +15,7 @@ from dialogentail.io.files import BadRows, StrPath, display_name, format_suffix,
 from dialogentail.io.pickles import load_plain_pickle, looks_like_pickle
 from dialogentail.io.records import open_records
 from dialogentail.logs.columns import SYNONYMS, Columns, match_columns, plain_name
+from dialogentail.logs.credentials import brief
 from dialogentail.logs.values import Notation, as_id, as_name, as_ratings
 
 logger = logging.getLogger(__name__)
@@ -189,7 +189,7 @@ def _lacking(columns: Columns) -> str | None:
 
 def _pickled(items: Any, name: str) -> list[Judgment]:
     if not isinstance(items, list | tuple):
-        raise InputError(f"the pickle holds {reprlib.repr(items)}, not a list", remedy=_REMEDY, path=name)
+        raise InputError(f"the pickle holds {brief(items)}, not a list", remedy=_REMEDY, path=name)
     judgments = []
     for number, item in enumerate(items, start=1):
         try:
@@ -206,20 +206,20 @@ def _judgment(item: Any, notation: Notation, line: int | None = None) -> Judgmen
     if isinstance(item, list | tuple) and len(item) == 3:
         item = dict(zip(("system", "index", "rating"), item, strict=True))
     if not isinstance(item, dict):
-        raise InputError(f"{reprlib.repr(item)} is not (system, index, rating)", remedy=_REMEDY)
+        raise InputError(f"{brief(item)} is not (system, index, rating)", remedy=_REMEDY)
     try:
         columns = _columns(tuple(item))
     except InputError as error:
         raise InputError(error.cause, remedy="Rename or remove one") from None
     if lacking := _lacking(columns):
-        raise InputError(f"found no {lacking} among {reprlib.repr(list(item))}", remedy=_REMEDY)
+        raise InputError(f"found no {lacking} among {brief(list(item))}", remedy=_REMEDY)
     by_id = "index" not in columns
     stated = columns.value(item, "id" if by_id else "index")
     if isinstance(stated, str) and not by_id:
         stated = _PADDED_NUMBER.sub(r"\1", stated)
     index = as_id(stated)
     if index is None or not (by_id or isinstance(index, int)):
-        raise InputError(f"the index {reprlib.repr(stated)} is not a whole number", remedy="Count from 0 or from 1")
+        raise InputError(f"the index {brief(stated)} is not a whole number", remedy="Count from 0 or from 1")
     return Judgment(
         system=as_name(columns.value(item, "system"), "system") or None,
         index=index,

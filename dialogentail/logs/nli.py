@@ -3,7 +3,6 @@
 import json
 import logging
 import re
-import reprlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
@@ -24,6 +23,7 @@ from dialogentail.io.files import (
 )
 from dialogentail.io.records import open_records
 from dialogentail.logs.columns import plain_name
+from dialogentail.logs.credentials import brief
 
 logger = logging.getLogger(__name__)
 
@@ -110,7 +110,7 @@ def _read_file(path: StrPath) -> tuple[list[NliPair], int]:
                 skipped += 1
                 continue
             if written not in _LABELS:
-                raise InputError(f"{reprlib.repr(written)} is not a label", remedy=f"Use one of {', '.join(LABELS)}")
+                raise InputError(f"{brief(written)} is not a label", remedy=f"Use one of {', '.join(LABELS)}")
             premise = _text(record[keys["premise"]], "premise")
             hypothesis = _text(record[keys["hypothesis"]], "hypothesis")
         except InputError as error:
@@ -137,7 +137,7 @@ def _keys(names: tuple[str, ...]) -> dict[str, str]:
 def _text(value: object, field: str) -> str:
     if not isinstance(value, str):
         remedy = f"Name each label: {', '.join(LABELS)}" if field == "label" else "Write it in quotes"
-        raise InputError(f"the {field} is {reprlib.repr(value)}, not text", remedy=remedy)
+        raise InputError(f"the {field} is {brief(value)}, not text", remedy=remedy)
     return value.strip()
 
 
