@@ -73,7 +73,8 @@ class Teaching:
         labels = self._labels
         folds = folds or min(FOLDS, len({label.example.conversation_id for label in labels}))
         self._learner.forget()
-        before, after = self._flags(label.example for label in labels), {}
+        before = self._flags(label.example for label in labels)
+        after: dict[int, Flag | None] = {}
         for training, held_out in split([label.example for label in labels], folds):
             self._teach([labels[row] for row in training])
             after.update(zip(held_out, self._flags(labels[row].example for row in held_out), strict=True))
@@ -146,7 +147,8 @@ class Teaching:
 
     def _without_wrong_checks(self, labels: Sequence[Label]) -> Corrections:
         """A bot that is meant to answer in JSON, say, trips a check with every reply and in new words each time."""
-        known, wrong, right = self._learner.corrections, defaultdict(set), defaultdict(set)
+        known = self._learner.corrections
+        wrong, right = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
         for example, is_broken, reason, *_ in labels:
             if fault := known.checked(example)[1]:
                 is_right = is_broken and reason in (fault.reason, None, "other")
