@@ -161,8 +161,8 @@ def flagged(verdicts: Sequence[Verdict]) -> str:
 
 def flags(checkout: Path, args: argparse.Namespace) -> Figures:
     """A flag is right if the reply is broken, and fitting if its reason is one of the reply's faults."""
-    strong, (weak, labels) = sound_replies(), weak_replies()
-    labels |= json.loads((HERE / "flag_labels.json").read_text())
+    strong, (weak, sampled) = sound_replies(), weak_replies()
+    labels = sampled | json.loads((HERE / "flag_labels.json").read_text())
     verdicts = zip(strong + weak, judged(checkout, strong + weak), strict=True)
     found = {key(example): (example, verdict.reason) for example, verdict in verdicts if verdict.reason}
     drawn = sorted(found)[:FLAGS]
@@ -180,7 +180,7 @@ def flags(checkout: Path, args: argparse.Namespace) -> Figures:
     yield "    on the assistants", "", right([each for each in drawn if each in of_the_strong])
     yield "    on the weak models", "", right([each for each in drawn if each not in of_the_strong])
     yield "  with a fitting reason", "", str(sum(found[each][1] in labels.get(each, ()) for each in drawn))
-    broken = [each for each in map(key, weak[:160]) if labels.get(each)]
+    broken = [each for each, faults in sampled.items() if faults]
     yield (
         f"  SmolLM2's broken replies that are flagged, of {len(broken)}",
         "",
