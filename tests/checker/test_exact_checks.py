@@ -181,3 +181,19 @@ def test_any_text_is_read_and_every_quote_is_exact(reply, text):
         if found := fault(reply, result(source)):
             assert found.quote in reply
             assert (found.source_quote or "") in source
+
+
+@pytest.mark.parametrize(
+    ("reply", "quote"),
+    [
+        ("The fare is refundable.", '"isRefundable": false'),
+        ("There is no lounge access.", '"lounge_access": "True"'),
+        ("The fare is not refundable.", None),
+        ("It is a non-refundable fare with lounge access.", None),
+        ("If you want a refundable fare, tell me.", None),
+        ("A meal is included.", None),
+    ],
+)
+def test_a_claim_against_a_field_that_is_true_or_false(reply, quote):
+    found = fault(reply, result({"isRefundable": False, "lounge_access": "True", "meal": None}))
+    assert found == (quote and ("contradiction", reply, quote))
