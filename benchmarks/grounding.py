@@ -17,11 +17,9 @@ from random import Random
 import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
 
-from dialogentail.datasets.download import fetch
 from dialogentail.datasets.overlap import RatedTurns
 from dialogentail.datasets.rated import ALL_REPORT_SETS, load_rated
 from dialogentail.dialogue import Example
-from dialogentail.logs.reading import ReadOptions, read_examples
 from dialogentail.metrics import create_metric
 from dialogentail.metrics.base import Metric, MetricOptions, Row
 from dialogentail.metrics.grounding import exact_fault
@@ -30,7 +28,7 @@ from dialogentail.models.checker.evidence import Evidence
 from dialogentail.models.checker.lookup import look_up
 from training.consistency.chats import written_chats
 from training.consistency.look_alikes import support_replies
-from training.consistency.tasks import load_task_dialogues, swapped_replies, true_replies
+from training.consistency.tasks import airline_replies, load_task_dialogues, swapped_replies, true_replies
 from training.grounding.replies import glaive_replies, sgd_replies
 
 Line = tuple[str, str]
@@ -157,8 +155,7 @@ class Measures:
 
     @cached_property
     def _airline(self) -> list[Example]:
-        log = read_examples(fetch("corpora/tau-bench/gpt-4o-airline.json"), ReadOptions(columns={"messages": "traj"}))
-        return [example for example in log if example.extra["task_id"] >= 25]
+        return airline_replies(held_out=True)
 
     @cached_property
     def _held_out(self) -> list[Example]:

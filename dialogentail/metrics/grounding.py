@@ -122,9 +122,7 @@ def exact_fault(looked_up: Sequence[tuple[Claim, Lookup]], evidence: Evidence) -
 
 
 def _can_check(example: Example) -> bool:
-    """A call whose result was not logged is nothing to rest on."""
-    answered = (source.kind != "call" and (source.failed or source.text.strip()) for source in example.sources)
-    return bool(example.response.strip()) and any(answered)
+    return bool(example.response.strip()) and any(source.is_evidence for source in example.sources)
 
 
 def _unsupported(reply: Checked) -> Fault | None:

@@ -192,10 +192,12 @@ def test_a_value_that_a_tool_has_since_changed_is_no_contradiction(tiny_deberta,
     assert as_before.chance > 0.99
 
 
-def test_no_tool_overrules_the_system_prompt(tiny_deberta):
-    example = replace(chat(["Sure?", "It is $45."], "It is $30."), sources=(Source("result", "45", "quote", 1),))
+@pytest.mark.parametrize(("reply", "flagged"), [("I gave a refund voucher of $45.", True), ("The fare is $45.", False)])
+def test_no_tool_overrules_the_system_prompt_on_its_own_subject(tiny_deberta, reply, flagged):
+    example = chat(["Well?", reply], "A refund voucher is $30 at most.")
+    example = replace(example, sources=(Source("result", "45", "quote", 1),))
     (found,) = find_contradictions(Alarmed(tiny_deberta), [example], 20)
-    assert found.chance > 0.99
+    assert (found.chance > 0.5) == flagged
 
 
 def test_an_nli_model_reads_the_same_passages_and_finds_the_pair_at_fault(tiny_deberta):

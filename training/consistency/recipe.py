@@ -73,7 +73,7 @@ _COUNTS = {
     "scenes again": 400,
     "validation": 1000,
 }
-_FALSE_ALARMS = 0.01
+_FALSE_ALARMS, _FLAGS_OF_AN_AGENT = 0.01, 0.02  # Some of a real agent's replies do contradict.
 _ADDED_LEARNING_RATE, _SECOND_LEARNING_RATE = 2e-3, 3e-4
 _POINTER_WEIGHT = 0.3
 
@@ -152,14 +152,14 @@ class Build(BuildFolder):
     def _set_threshold(self, _: Path) -> None:
         """Contradictions are far rarer in use than in training, so lower the odds until few true replies fail."""
         true = tasks.true_replies(tasks.load_task_dialogues("validation", self._report_turns))
-        sound = [case.example for case in true][: self._settings.count("validation")]
-        checker = Checker(self._folder.base, self._folder.weights, device=self._device)
-        findings = find_contradictions(checker, sound, MetricOptions.consistency_turns)
-        chances = np.array([found.chance if found else 0.0 for found in findings])
-        bias = round(float(logit(1 - max(np.quantile(chances, 1 - _FALSE_ALARMS), 0.5))), 2)
-        share = 100 * np.mean(chances > 0.5)
-        logger.info("%.1f%% of %d true replies are flagged before a bias of %.2f", share, len(sound), bias)
-        replace(self._folder, bias=bias).write_description()
+        airline = [each for each in tasks.airline_replies(held_out=False) if each.extra["trial"] == 0]
+        checker, biases = Checker(self._folder.base, self._folder.weights, device=self._device), [0.0]
+        for replies, share in (([case.example for case in true], _FALSE_ALARMS), (airline, _FLAGS_OF_AN_AGENT)):
+            some = replies[: self._settings.count("validation")]
+            findings = find_contradictions(checker, some, MetricOptions.consistency_turns)
+            biases.append(-float(logit(np.quantile([found.chance if found else 0.0 for found in findings], 1 - share))))
+            logger.info("A bias of %.2f flags %.1f%% of %d replies", biases[-1], 100 * share, len(some))
+        replace(self._folder, bias=round(min(biases), 2)).write_description()
 
     @cached_property
     def _report_turns(self) -> RatedTurns:

@@ -13,7 +13,9 @@ from typing import Any, Literal, NamedTuple
 from dialogentail.datasets.download import fetch
 from dialogentail.datasets.manifest import files_under
 from dialogentail.datasets.overlap import RatedTurns
+from dialogentail.dialogue import Example
 from dialogentail.io.json_files import read_json
+from dialogentail.logs.reading import ReadOptions, read_examples
 from dialogentail.models.checker.sentences import sentences_as_written
 from training.consistency.cases import Case, chat
 
@@ -52,6 +54,12 @@ def load_task_dialogues(split: Split, report_turns: RatedTurns, *, later: bool =
     if split == "train" and not later:
         dialogues += [dialogue for path in files_under("corpora/multiwoz/") for dialogue in read_multiwoz(fetch(path))]
     return [each for each in dialogues if each.split == split and not report_turns.shares_turn(each.turns)]
+
+
+def airline_replies(*, held_out: bool) -> list[Example]:
+    """A real agent's replies in tau-bench. Tasks 0 to 24 may set thresholds, and nothing is trained on any."""
+    log = read_examples(fetch("corpora/tau-bench/gpt-4o-airline.json"), ReadOptions(columns={"messages": "traj"}))
+    return [example for example in log if (int(str(example.extra["task_id"])) >= 25) == held_out]
 
 
 def read_sgd(path: Path) -> Iterator[TaskDialogue]:

@@ -8,7 +8,7 @@ from scipy.special import expit
 from dialogentail.dialogue import Example
 from dialogentail.models.checker.checker import Reader
 from dialogentail.models.checker.claims import claims_of
-from dialogentail.models.checker.evidence import Evidence, is_past_limit
+from dialogentail.models.checker.evidence import Evidence, is_past_limit, words_of
 from dialogentail.models.checker.lookup import look_up
 from dialogentail.models.checker.sentences import Sentence
 from dialogentail.models.checker.values import values_in
@@ -16,7 +16,8 @@ from dialogentail.models.checker.windows import Window
 from dialogentail.models.transformer.batching import prepared_ahead
 
 _REPLIES_HELD_AT_ONCE = 256
-_DOUBT = 0.4  # What is left of the chance where a tool accounts for the difference: too little for a flag.
+_DOUBT = 0.2  # The most that is left of a chance where a tool accounts for the difference.
+_SAME_SUBJECT = 2  # words in common
 
 
 class Contradiction(NamedTuple):
@@ -49,12 +50,17 @@ def find_contradictions(
 def _is_news_from_a_tool(example: Example, earlier: Sentence, quote: str) -> bool:
     """Whether a tool has answered since `earlier` was said, and the reply's values are those of the calls and results.
 
-    No tool overrules the system prompt or the persona. What the user said gives way only to values from a tool.
+    What others said gives way only to values from a tool, and a rule of the system prompt only if they are of another
+    subject: no tool makes it right to break one.
     """
-    if earlier.place is None or is_past_limit(example):
+    since = -1 if earlier.place is None else earlier.place
+    if not any(source.kind == "result" and source.after > since for source in example.sources) or is_past_limit(
+        example
+    ):
         return False
-    since = [source for source in example.sources if source.kind != "document" and source.after > earlier.place]
-    if not any(source.kind == "result" for source in since) or (earlier.source == "user" and not values_in(quote)):
+    if earlier.source != "self" and not values_in(quote):
+        return False
+    if earlier.place is None and len(set(words_of(earlier.text)) & set(words_of(quote))) >= _SAME_SUBJECT:
         return False
     evidence = Evidence(Example((), quote, conversation_id=example.conversation_id, sources=example.sources))
     return not any(lookup.missing for lookup in look_up(claims_of(quote), evidence))
