@@ -7,7 +7,7 @@ from typing import NamedTuple
 from dialogentail.models.checker.sentences import MAX_CHARACTERS, SENTENCE_END
 from dialogentail.models.checker.values import MONTH, Values, values_in
 
-_BREAK = re.compile(rf"(?:{SENTENCE_END.pattern})(?!(?<=\d\. )(?i:{MONTH}))|(?<=[。！？])")
+_BREAK = re.compile(rf"(?:{SENTENCE_END.pattern})(?<!\b[A-Z]\. )(?!(?<=\d\. )(?i:{MONTH}))|(?<=[。！？])")
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _MARKER = re.compile(r"^[\s>#*•+|-]*(?:\d{1,2}[.)](?:\s+|$))?")
 _MARKUP = re.compile(

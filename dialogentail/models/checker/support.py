@@ -37,7 +37,6 @@ class Weighed:
     """A claim, the window that the network reads it in, and the log-odds that it is faulty."""
 
     claim: Claim
-    genre: Genre
     window: "Window"
     features: Features
     log_odds: float = 0.0
@@ -85,7 +84,6 @@ def weighed(claim: Claim, lookup: Lookup, evidence: Evidence, maker: "WindowMake
     nearby = {word for sentence in window.earlier for word in words_of(sentence.text)}
     features = {
         "constant": 1.0,
-        "new words": math.log1p(len(new)),
         "share of new words": len(new) / (len(distinct) + 1),
         "share of new pairs": sum(not evidence.has_pair(pair) for pair in pairs) / (len(pairs) + 1),
         "share of far words": len(distinct - nearby) / (len(distinct) + 1),
@@ -94,13 +92,13 @@ def weighed(claim: Claim, lookup: Lookup, evidence: Evidence, maker: "WindowMake
         "missing values": math.log1p(lookup.missing + len(mismatches(claim, evidence))),
         "values": math.log1p(len(claim.values)),
     }
-    return Weighed(claim, evidence.genre, window, _by_genre(features, evidence.genre))
+    return Weighed(claim, window, _by_genre(features, evidence.genre))
 
 
 def network_features(claim: Weighed, verdict: "Verdict") -> Features:
-    entailment, contradiction = (max(min(each, _SURE), -_SURE) for each in verdict[:2])
+    entailment, contradiction = max(min(verdict.entailment, _SURE), -_SURE), _sigmoid(verdict.contradiction)
     features = {"constant": 1.0, "words": claim.log_odds, "entailment": entailment, "contradiction": contradiction}
-    return _by_genre(features, claim.genre)
+    return features
 
 
 def reply_features(claims: Sequence[Weighed]) -> Features:
