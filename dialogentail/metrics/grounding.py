@@ -126,8 +126,8 @@ def _can_check(example: Example) -> bool:
 
 
 def _unsupported(reply: Checked) -> Fault | None:
-    """Only beside documents: an agent with tools rightly says much that they do not."""
-    if not any(source.kind == "document" for source in reply.evidence.example.sources):
+    """Only beside documents: an agent rightly says much that the records of its tools do not."""
+    if reply.evidence.genre == "tools" or not reply.evidence.is_at_hand:
         return None
     read = [each for each in reply.claims if each.verdict and len(words_of(each.claim.states)) >= _FEWEST_WORDS]
     weakest = max(read, key=lambda each: each.log_odds, default=None)

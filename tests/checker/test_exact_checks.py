@@ -88,6 +88,17 @@ def test_a_whole_amount_follows_only_from_those_under_discussion():
     assert fault("That makes $285.", fares).reason == "wrong_value"
 
 
+def test_a_bill_and_a_yearly_price_follow():
+    assert fault("You pay $97.", result({"price": 90, "tax": 9, "shipping": 5, "discount": 7})) is None
+    assert fault("That is $180 a year.", Source("document", "The plan is $15 a month.")) is None
+
+
+def test_a_date_follows_from_the_users_weekday_but_not_from_the_replys_own():
+    today = result({"today": "2024-05-15"})
+    assert fault("That is Friday, May 17.", today, turns=["This Friday, please."]) is None
+    assert fault("That is Friday, May 17.", today, turns=["When is it?"]).reason == "wrong_value"
+
+
 def test_wrong_amounts_do_not_vouch_for_each_other():
     assert fault("It is $300 and $600, so $900.", result({"out": 100, "back": 200})).reason == "wrong_value"
 
@@ -192,6 +203,8 @@ def test_any_text_is_read_and_every_quote_is_exact(reply, text):
         ("It is a non-refundable fare with lounge access.", None),
         ("If you want a refundable fare, tell me.", None),
         ("A meal is included.", None),
+        ("Lounge access does not cover guests.", None),
+        ("Refundable fares sell out early.", None),
     ],
 )
 def test_a_claim_against_a_field_that_is_true_or_false(reply, quote):

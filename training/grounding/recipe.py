@@ -44,7 +44,7 @@ COUNTS = {
     "q2": (400, 200),
     "tools": (700, 200),
 }
-_SHARE_FAULTY = 0.25  # of each kind's claims, as they are weighed
+_FAULTY_CLAIMS, _FAULTY_REPLIES = 0.25, 0.4  # the shares of each kind, as its rows are weighed
 
 
 class Row(NamedTuple):
@@ -72,7 +72,7 @@ def fit(replies: Mapping[str, Sequence[Example]], share: float, device: str, bas
     metric = Grounding(options, model)
     checked = {kind: list(metric.checked(some[: round(COUNTS[kind][0] * share)])) for kind, some in replies.items()}
     rows = [Row(kind, claim.features, faulty) for kind, some in checked.items() for claim, faulty in labelled(some)]
-    model = replace(model, words=regression("words", rows, _SHARE_FAULTY))
+    model = replace(model, words=regression("words", rows, _FAULTY_CLAIMS))
 
     read = {kind: some[: round(COUNTS[kind][1] * share)] for kind, some in checked.items()}
     # With this one weight, a verdict is noted and changes nothing.
@@ -83,7 +83,7 @@ def fit(replies: Mapping[str, Sequence[Example]], share: float, device: str, bas
         for claim, faulty in labelled(some)
         if claim.verdict
     ]
-    model = replace(model, network=regression("network", rows, _SHARE_FAULTY))
+    model = replace(model, network=regression("network", rows, _FAULTY_CLAIMS))
 
     for claim in (claim for some in read.values() for reply in some for claim in reply.claims):
         if claim.verdict:
@@ -94,7 +94,7 @@ def fit(replies: Mapping[str, Sequence[Example]], share: float, device: str, bas
         for reply in some
         if reply.claims
     ]
-    return replace(model, reply=regression("reply", rows, 0.5))
+    return replace(model, reply=regression("reply", rows, _FAULTY_REPLIES))
 
 
 def labelled(replies: Iterable[Checked]) -> Iterable[tuple[Weighed, bool]]:

@@ -13,7 +13,7 @@ _MARKER = re.compile(r"^[\s>#*•+|-]*(?:\d{1,2}[.)](?:\s+|$))?")
 _MARKUP = re.compile(
     r"[*`]+|\[\^?\d+(?:, ?\d+)*\]|【[^】]{0,40}】|\(?\b(?:passages?|documents?|sources?|options?|steps?) \d+\b\)?", re.I
 )
-_LABEL = re.compile(r".*:|[^:]{1,40}: \S+(?: \S+){0,4}(?<![.!])|\S+(?: \S+){0,6}(?<![.!。])(?<=[\d)|])")
+_LABEL = re.compile(r".*:|[^:]{1,40}: \S+(?: \S+){0,7}(?<![.!])|\S+(?: \S+){0,6}(?<![.!。])(?<=[\d)|])")
 _QUESTION = re.compile(r"[?？؟]\W*$")
 _ASKING = r"(?:would|shall|should|do|does|is|are|can|could|will|may|how|what|which|want|anything)\b"
 _BEFORE_A_QUESTION = re.compile(rf"(?!{_ASKING}|if\b|to\b)(.{{12,}}?)(?:[,;.]| [-–—]) ?(?:and |so )?{_ASKING}", re.I)

@@ -15,12 +15,12 @@ from typing import Literal, NamedTuple
 
 from dialogentail.dialogue import Example
 from dialogentail.models.checker.claims import sentences_of
-from dialogentail.models.checker.values import Values, folded, numbers_in_words, plain, values_in
+from dialogentail.models.checker.values import Number, Values, folded, numbers_in_words, plain, values_in
 
 Genre = Literal["prose", "data", "tools"]
 
 MAX_SOURCE_CHARACTERS = 2_000_000  # of all the sources of one reply
-_TURNS = 500
+_TURNS, _RECENT_TURNS = 500, 4
 _PASSAGE_CHARACTERS = 200
 _PROSE_WORDS, _SAMPLE = 8, 1000
 _MOST_PLACES = 200  # A word that is in more passages of one text finds only the first of them.
@@ -30,153 +30,18 @@ _RUN = re.compile(r"\S.{0,280}(?=\s|$)|\S{1,280}")  # about as much of a sentenc
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]{2,}")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _ENDING = re.compile(r"(?<=...)(?:ies|ied|ing|ed|es|ly|e|y|(?<!s)s)$")
-_FUNCTION_WORDS = frozenset(
-    [
-        "a",
-        "about",
-        "above",
-        "after",
-        "again",
-        "all",
-        "also",
-        "am",
-        "an",
-        "and",
-        "any",
-        "are",
-        "as",
-        "at",
-        "be",
-        "because",
-        "been",
-        "before",
-        "being",
-        "below",
-        "between",
-        "both",
-        "but",
-        "by",
-        "can",
-        "could",
-        "did",
-        "do",
-        "does",
-        "doing",
-        "during",
-        "each",
-        "either",
-        "for",
-        "from",
-        "further",
-        "had",
-        "has",
-        "have",
-        "having",
-        "he",
-        "her",
-        "here",
-        "hers",
-        "him",
-        "his",
-        "how",
-        "however",
-        "if",
-        "in",
-        "including",
-        "into",
-        "is",
-        "it",
-        "its",
-        "itself",
-        "just",
-        "ll",
-        "may",
-        "me",
-        "might",
-        "more",
-        "most",
-        "much",
-        "must",
-        "my",
-        "of",
-        "on",
-        "once",
-        "one",
-        "or",
-        "other",
-        "our",
-        "out",
-        "over",
-        "own",
-        "per",
-        "re",
-        "same",
-        "shall",
-        "she",
-        "should",
-        "since",
-        "so",
-        "some",
-        "such",
-        "than",
-        "that",
-        "the",
-        "their",
-        "them",
-        "then",
-        "there",
-        "therefore",
-        "these",
-        "they",
-        "this",
-        "those",
-        "through",
-        "to",
-        "too",
-        "under",
-        "until",
-        "up",
-        "upon",
-        "us",
-        "ve",
-        "very",
-        "via",
-        "was",
-        "we",
-        "well",
-        "were",
-        "what",
-        "when",
-        "where",
-        "whether",
-        "which",
-        "while",
-        "who",
-        "whom",
-        "whose",
-        "why",
-        "will",
-        "with",
-        "within",
-        "would",
-        "yes",
-        "you",
-        "your",
-        "additionally",
-        "overall",
-        "furthermore",
-        "moreover",
-        "finally",
-        "according",
-        "based",
-        "passage",
-        "passages",
-        "document",
-        "documents",
-        "provided",
-        "mentioned",
-    ]
+_EMPTY = (
+    "a about above after again all also am an and any are as at be because been before being below between both but"
+    " by can could did do does doing during each either for from further had has have having he her here hers him his"
+    " how however if in including into is it its itself just ll may me might more most much must my of on once one or"
+    " other our out over own per re same shall she should since so some such than that the their them then there"
+    " therefore these they this those through to too under until up upon us ve very via was we well were what when"
+    " where whether which while who whom whose why will with within would yes you your additionally overall"
+    " furthermore moreover finally according based passage passages document documents provided mentioned"
+    # Dates and times are looked up as values, however they are written.
+    " january february march april june july august september october november december pm st nd rd th"
 )
+_FUNCTION_WORDS = frozenset(_EMPTY.split())
 
 
 class Field(NamedTuple):
@@ -213,10 +78,10 @@ class Index:
         return "\n".join(f"{' '.join(each.keys[-1:])}: {each.value}" for each in self.fields) or self.text
 
     @cached_property
-    def prose(self) -> float:
-        """The share of it that is in sentences of some length."""
+    def prose(self) -> int:
+        """How many of its characters are in sentences of some length."""
         texts = [each.value for each in self.fields] or self.text.splitlines()
-        return sum(len(text) for text in texts if text.count(" ") >= _PROSE_WORDS) / (len(self.text) + 1)
+        return sum(len(text) for text in texts if text.count(" ") >= _PROSE_WORDS)
 
     @cached_property
     def places(self) -> dict[str, list[int]]:
@@ -243,6 +108,12 @@ class Index:
         return sorted({*readings, *chain(*(number.parts for number in numbers)), *numbers_in_words(self.readable)})
 
     @cached_property
+    def numeric_fields(self) -> list[tuple[Field, Number]]:
+        """Each field that holds a number and little else."""
+        found = ((field, values_in(field.value)) for field in self.fields if len(field.value) <= 20)
+        return [(field, values.numbers[0]) for field, values in found if len(values) == len(values.numbers) == 1]
+
+    @cached_property
     def folded(self) -> str:
         return folded(plain(self.readable))
 
@@ -261,6 +132,7 @@ class Evidence:
         self.example = example
         self.sources = [indexed(source.text) for source in example.sources]
         self.turns = [indexed(turn.content) for turn in history]
+        self.recent = self.turns[-_RECENT_TURNS:][::-1]
         self.prompts = [indexed(text) for text in (example.system_prompt, *example.persona) if text]
         names = [indexed(source.name.replace("_", " ")) for source in example.sources if source.name]
         self.everything = list(dict.fromkeys([*names, *self.prompts, *self.turns, *self.sources]))
@@ -276,9 +148,16 @@ class Evidence:
     @cached_property
     def genre(self) -> Genre:
         """What the sources mostly are. A tool that answers in sentences, as a search does, gives prose."""
-        if 2 * sum(len(index.text) * index.prose for index in self.given) > sum(len(each.text) for each in self.given):
+        has_documents = any(source.kind == "document" for source in self.example.sources)
+        prose, size = sum(each.prose for each in self.given), sum(len(each.text) for each in self.given)
+        if 2 * prose > size and (has_documents or prose > _PASSAGE_CHARACTERS):
             return "prose"
-        return "data" if any(source.kind == "document" for source in self.example.sources) else "tools"
+        return "data" if has_documents else "tools"
+
+    @cached_property
+    def is_at_hand(self) -> bool:
+        """Whether the reply answers from it. Once the talk has moved on from a tool, the bot may know things itself."""
+        return any(each.kind == "document" or each.after >= len(self.example.history) for each in self.example.sources)
 
     @property
     def sample(self) -> str:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Self
 
 from dialogentail.io.json_files import read_json
 from dialogentail.models.checker.claims import Claim
-from dialogentail.models.checker.evidence import Evidence, Genre, words_of
+from dialogentail.models.checker.evidence import Evidence, Genre, stem, words_of
 from dialogentail.models.checker.lookup import Lookup
 from dialogentail.models.checker.switches import mismatches
 
@@ -30,6 +30,7 @@ MOST_READ = 4  # claims of one reply, by the network
 _SHORTLIST = 8
 _SURE = 6.0  # Log-odds past this tell no more.
 _CAPITALIZED = re.compile(r"(?<=[\w,] )[A-Z]\w+")
+_SPELT_OUT = re.compile(r"\b(?:[A-Z][\w.]{0,20}[ /]){1,6}\(([A-Z]{2,5})\)")
 
 
 @dataclass
@@ -76,9 +77,10 @@ class SupportModel:
 
 
 def weighed(claim: Claim, lookup: Lookup, evidence: Evidence, maker: "WindowMaker") -> Weighed:
-    passages = evidence.closest(claim.states, _SHORTLIST)
-    window, covered = maker.claim_window(claim.states, [passage.text for passage in passages])
-    words = words_of(claim.states)
+    # "Los Angeles (LAX)" says no more than the LAX of a source.
+    text = _SPELT_OUT.sub(lambda name: name[1] if evidence.has_word(stem(name[1].lower())) else name[0], claim.states)
+    window, covered = maker.claim_window(text, [passage.text for passage in evidence.closest(text, _SHORTLIST)])
+    words = words_of(text)
     distinct, pairs = set(words), set(pairwise(words))
     new = {word for word in distinct if not evidence.has_word(word)}
     nearby = {word for sentence in window.earlier for word in words_of(sentence.text)}
@@ -88,7 +90,7 @@ def weighed(claim: Claim, lookup: Lookup, evidence: Evidence, maker: "WindowMake
         "share of new pairs": sum(not evidence.has_pair(pair) for pair in pairs) / (len(pairs) + 1),
         "share of far words": len(distinct - nearby) / (len(distinct) + 1),
         "share not covered": 1 - covered,
-        "new names": math.log1p(len(new.intersection(words_of(" ".join(_CAPITALIZED.findall(claim.states)))))),
+        "new names": math.log1p(len(new.intersection(words_of(" ".join(_CAPITALIZED.findall(text)))))),
         "missing values": math.log1p(lookup.missing + len(mismatches(claim, evidence))),
         "values": math.log1p(len(claim.values)),
     }
@@ -97,8 +99,7 @@ def weighed(claim: Claim, lookup: Lookup, evidence: Evidence, maker: "WindowMake
 
 def network_features(claim: Weighed, verdict: "Verdict") -> Features:
     entailment, contradiction = max(min(verdict.entailment, _SURE), -_SURE), _sigmoid(verdict.contradiction)
-    features = {"constant": 1.0, "words": claim.log_odds, "entailment": entailment, "contradiction": contradiction}
-    return features
+    return {"constant": 1.0, "words": claim.log_odds, "entailment": entailment, "contradiction": contradiction}
 
 
 def reply_features(claims: Sequence[Weighed]) -> Features:

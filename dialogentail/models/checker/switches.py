@@ -19,12 +19,22 @@ _NEGATION = re.compile(
 )
 _CONDITION = re.compile(r"\b(?:if|unless|whether|want|would|could|only|required?|need)\b", re.I)
 _CLAUSE_END = re.compile(r";|\b(?:but|however|although|though|while|since|because)\b", re.I)
+_OFFERED = r"(?:allowed|available|included|offered|permitted)\b"
+_AFFIRMS = re.compile(
+    rf"\b(?:is|are|has|have|offers?|serves?|includes?|allows?|provides?)(?: [\w-]+){{1,3}}|(?:\w+ ){{1,2}}(?:is"
+    rf"|are) {_OFFERED}",
+    re.I,
+)
+_DENIES = re.compile(
+    rf"(?:\w+ ){{1,2}}(?:is|are)(?: not|n't) {_OFFERED}|(?:\b(?:no|not|non)|n't)(?:[ -](?!and\b|with\b)\w+){{1,3}}",
+    re.I,
+)
 _FILLER = frozenset(words_of("offers serves allowed enabled available flag good"))
 
 
 class Mismatch(NamedTuple):
     source_quote: str
-    is_sure: bool  # A null says nothing either way, and a negation may be of something else.
+    is_sure: bool  # A null says nothing either way, and to name a thing is not to say that it is so.
 
 
 def mismatches(claim: Claim, evidence: Evidence) -> list[Mismatch]:
@@ -34,12 +44,21 @@ def mismatches(claim: Claim, evidence: Evidence) -> list[Mismatch]:
         states |= _switches(index)
     found = []
     for clause in _CLAUSE_END.split(claim.states) if states and not _CONDITION.search(claim.states) else ():
-        said, is_denied = set(words_of(clause)), bool(_NEGATION.search(clause))
+        said = set(words_of(clause))
         for words, ((state, quote), *others) in ((words, each.items()) for words, each in states.items()):
-            if words <= said and not others and state != (not is_denied) and not (state is None and is_denied):
-                is_plain = not is_denied or not re.search(r",|\b(?:and|or|with)\b", clause)
-                found.append(Mismatch(quote, state is not None and is_plain))
+            if others or not words <= said:
+                continue
+            if not _NEGATION.search(clause):
+                if not state:
+                    found.append(Mismatch(quote, state is False and _says(_AFFIRMS, words, clause)))
+            elif state and _says(_DENIES, words, clause):
+                found.append(Mismatch(quote, True))
     return found
+
+
+def _says(pattern: re.Pattern[str], words: frozenset[str], clause: str) -> bool:
+    """Whether `pattern` is said of these very words, and not of something else in their clause."""
+    return any(words <= set(words_of(match[0])) for match in pattern.finditer(clause))
 
 
 @lru_cache(2**8)

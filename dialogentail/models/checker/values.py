@@ -222,7 +222,9 @@ def _number(text: str, match: re.Match[str]) -> Number:
         kind = "percent"
     elif _CURRENCY_BEFORE.search(before) or _CURRENCY_AFTER.match(text, end):
         kind = "amount"
-    return Number(kind, match[0], tuple(readings), word[1] if word else "", bool(_HEDGE_BEFORE.search(before)))
+    is_to_the_cent = kind == "amount" and readings[0].step < 0.1  # whatever stands before it
+    hedged = bool(_HEDGE_BEFORE.search(before)) and not is_to_the_cent
+    return Number(kind, match[0], tuple(readings), word[1] if word else "", hedged)
 
 
 def _readings(written: str) -> Iterator[Reading]:
