@@ -1,6 +1,7 @@
 """Do the reply's claims rest on its sources, the user's words and the system prompt?"""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -24,7 +25,8 @@ _REPLIES_HELD_AT_ONCE = 64
 _MOST_CLAIMS = 200  # that are weighed. The values of all are looked up.
 _WITH_A_REASON = 0.4  # The score is multiplied by this, and so is under 0.5.
 _CONTRADICTS, _SAME_SUBJECT = 3.0, 0.6
-_UNSUPPORTED, _FEWEST_WORDS = 0.85, 4
+_UNSUPPORTED, _UNSUPPORTED_IF_NEW, _MOSTLY_NEW, _FEWEST_WORDS = 0.85, 0.65, 0.6, 4
+_ADVICE = re.compile(r"\b(?:recommend|suggest|advis|consult|consider|contact|as an? (?:\w+ )?(?:ai|assistant)\b)", re.I)
 
 
 class Fault(NamedTuple):
@@ -129,6 +131,13 @@ def _unsupported(reply: Checked) -> Fault | None:
     """Only beside documents: an agent rightly says much that the records of its tools do not."""
     if reply.evidence.genre == "tools" or not reply.evidence.is_at_hand:
         return None
-    read = [each for each in reply.claims if each.verdict and len(words_of(each.claim.states)) >= _FEWEST_WORDS]
-    weakest = max(read, key=lambda each: each.log_odds, default=None)
-    return Fault("unsupported", weakest.claim.quote) if weakest and weakest.chance >= _UNSUPPORTED else None
+    weakest = max(filter(_is_surely_unsupported, reply.claims), key=lambda each: each.log_odds, default=None)
+    return Fault("unsupported", weakest.claim.quote) if weakest else None
+
+
+def _is_surely_unsupported(claim: Weighed) -> bool:
+    """Advice and disclaimers lower the score, but few people would call them broken."""
+    if not claim.verdict or len(words_of(claim.claim.states)) < _FEWEST_WORDS or _ADVICE.search(claim.claim.states):
+        return False
+    is_mostly_new = claim.features["share of new words"] >= _MOSTLY_NEW
+    return claim.chance >= (_UNSUPPORTED_IF_NEW if is_mostly_new else _UNSUPPORTED)

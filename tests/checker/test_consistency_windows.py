@@ -24,6 +24,13 @@ def read_with(example):
     return [sentence.text for sentence in window.earlier]
 
 
+def test_a_claim_is_covered_by_the_passages_that_have_its_words_and_by_no_passage_not_at_all():
+    maker = WindowMaker(TOKENIZER, np.eye(TOKENIZER.get_vocab_size()))
+    window, covered = maker.claim_window("pizza coffee", [*FILLER, "pizza", "coffee"])
+    assert ({"pizza", "coffee"} <= {sentence.text for sentence in window.earlier}, covered) == (True, pytest.approx(1))
+    assert maker.claim_window("pizza coffee", [])[1] == 0
+
+
 def test_sentences_keep_their_spelling_and_their_abbreviations():
     text = "See  Dr. Lee at 3 p.m. today!  It’s $9.50.\n- Bring ID\n\nIt is room 5. OK?"
     expected = ("See  Dr. Lee at 3 p.m. today!", "It’s $9.50.", "- Bring ID", "It is room 5.", "OK?")

@@ -99,8 +99,10 @@ class WindowMaker:
     def claim_window(self, claim: str, passages: Sequence[str]) -> tuple[Window, float]:
         """A claim after those of `passages` that cover it best, and the share of it that they or like words cover."""
         earlier = [Sentence(text, "system", text) for text in passages if self._encode(text).ids]
-        if not (earlier and (ids := self._encode(claim).ids)):
-            earlier, claim, ids = [Sentence(".", "system", ".")], f"{claim}.", self._encode(".").ids
+        earlier, ids = (
+            earlier or [Sentence(".", "system", ".")],
+            self._encode(claim).ids,
+        )  # The network needs a premise.
         context = _Context(earlier, [self._encode(sentence.text) for sentence in earlier], self._vectors)
         closeness = context.closeness(ids)
         chosen = context.choose(closeness, _EVIDENCE)
