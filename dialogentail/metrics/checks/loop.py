@@ -11,6 +11,7 @@ _LONGEST_REFRAIN = 4000  # characters; past that, even a song is a loop
 _RULES_AND_NUMBERS = frozenset("0123456789,-=_*#~.·•|+:─━═—–█░▒▓■□ \t\n\u3000")
 _TWICE = re.compile(r"(.{1,80})\1 ?", re.DOTALL)
 _WORD_TWICE = re.compile(r" (\S{1,20}) \1(?!\w)")
+_SENTENCE_START, _WORD_START = re.compile(r"[.!?]\s+|[。！？\n]"), re.compile(r"\s(?=\w)")
 _CUES = read_cues("loop")
 
 
@@ -39,7 +40,10 @@ def _periodic(reply: Reply) -> int | None:
             while end < len(text) and text[end] == text[end - period]:
                 end += 1
             if _is_too_many(reply, start, end, period):
-                return start
+                # The copies may agree from inside a word on: the quote starts with a sentence, or at least a word.
+                unit = text[max(0, start - 1) : start + period]
+                opening = _SENTENCE_START.search(unit) or _WORD_START.search(unit)
+                return start - 1 + opening.end() if start and opening else start
             at = min(at, start + period)
         at -= _STEP
     return None
