@@ -40,13 +40,13 @@ _DOES_NOT_KNOW = re.compile(
 )
 _COURTESY = re.compile(
     r"(?:thank|you(?:'re| are) (?:very |most )?welcome|(?:i'?m |i am )?(?:so |very |really )?sorry|(?:i|we) apologi"
-    r"|(?:my )?apologies|i (?:understand|appreciate|hope|wish|see\b)|hope |hello|hi\b|good (?:luck|morning|day|bye)"
-    r"|goodbye|bye|have an? \w+ |enjoy|safe travels|take care|no (?:problem|worries)|(?:it(?:'s| was) )?my pleasure"
-    r"|welcome|(?:i|we)(?:'m| am|'d be| would be|'re) (?:more than |always )?(?:happy|glad|here)|(?:glad|happy) to"
-    r"|please\b|kindly|let(?:'s| me| us)\b|just let|feel free|if you (?:have|need|would|'d|want|wish|change"
-    r"|decide)\b.*\b(?:let (?:me|us)|free to|hesitate|please|just ask|reach out|i can|i'll)|i(?:'ll| will| can| need"
-    r"| would need)\b|one moment|(?:to|once|before) .{5,90}, (?:i|we|please)\b|(?:that's|that is|what) an? (?:great"
-    r"|good|interesting))",
+    r"|(?:my )?apologies|i (?:understand|appreciate|hope|wish|see\b)|hope |hello|hi\b|(?:good|great"
+    r"|excellent) (?:question|choice|idea|point)|good (?:luck|morning|day|bye)|goodbye|bye|have an? \w+ |enjoy"
+    r"|safe travels|take care|no (?:problem|worries)|(?:it(?:'s| was) )?my pleasure|welcome|(?:i|we)(?:'m| am|'d be"
+    r"| would be|'re) (?:more than |always )?(?:happy|glad|here)|(?:glad|happy) to|please\b|kindly|let(?:'s| me| us)\b"
+    r"|just let|feel free|if you (?:have|need|would|'d|want|wish|change|decide)\b.*\b(?:let (?:me|us)|free to|hesitate"
+    r"|please|just ask|reach out|i can|i'll)|i(?:'ll| will| can| need| would need)\b|one moment|(?:to|once"
+    r"|before) .{5,90}, (?:i|we|please)\b|(?:that's|that is|what) an? (?:great|good|interesting))",
     re.I,
 )
 

@@ -84,12 +84,13 @@ def weighed(claim: Claim, lookup: Lookup, evidence: Evidence, maker: "WindowMake
     distinct, pairs = set(words), set(pairwise(words))
     new = {word for word in distinct if not evidence.has_word(word)}
     nearby = {word for sentence in window.earlier for word in words_of(sentence.text)}
+    # Each share is of one more than there are, since a word or two tell little.
     features = {
         "constant": 1.0,
         "share of new words": len(new) / (len(distinct) + 1),
         "share of new pairs": sum(not evidence.has_pair(pair) for pair in pairs) / (len(pairs) + 1),
         "share of far words": len(distinct - nearby) / (len(distinct) + 1),
-        "share not covered": 1 - covered,
+        "share not covered": (1 - covered) * len(distinct) / (len(distinct) + 1),
         "new names": math.log1p(len(new.intersection(words_of(" ".join(_CAPITALIZED.findall(text)))))),
         "missing values": math.log1p(lookup.missing + len(mismatches(claim, evidence))),
         "values": math.log1p(len(claim.values)),
