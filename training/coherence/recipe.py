@@ -28,7 +28,7 @@ from training.coherence.sources import (
     Sample,
     Sources,
 )
-from training.coherence.spoilers import Spoiler, plant_faults
+from training.coherence.spoilers import Spoiler, plain_answers, plant_faults
 from training.coherence.writer import WRITTEN
 from training.steps import BuildFolder, Step
 
@@ -59,15 +59,14 @@ _ENGLISH: Features = {
     ),
 }
 # Only what is alike in every language: no list of English words, no punctuation, no word order.
-_MEANING = ("length", "prompt", "kinds", "similarity")
 _ANY_LANGUAGE: Features = {
     "loop": ("loop",),
     "repeat": ("repeat", "prompt"),
     "no_answer": ("length", "prompt", "kinds", "substance", "echo"),
-    "stale": (*_MEANING, "turn"),
-    "off_topic": (*_MEANING, "substance"),
+    "stale": ("length", "prompt", "kinds", "similarity", "turn"),
+    "off_topic": ("length", "relevance"),
     REFUSED: ("length", "kinds", "refusal"),
-    "quality": (*_MEANING, "substance", "redundancy", "closeness", "off_topic"),
+    "quality": ("length", "prompt", "kinds", "relevance", "closeness", "nearness", "off_topic"),
 }
 
 _ONE_CHAT_TURN_IN = 7
@@ -119,16 +118,23 @@ class Build:
     def _sources(self) -> Sources:
         return Sources(self.share)
 
+    @cached_property
+    def _assistant_replies(self) -> list[Sample]:
+        return self._sources.assistant_replies()
+
     def _english_data(self) -> TrainingData:
         turns = self._sources.turns()
         chat = [sample for sample in turns if sample.source in CHAT_CORPORA]
-        sound = [*self._sources.assistant_replies(), *chat[::_ONE_CHAT_TURN_IN]]
+        sound = [*self._assistant_replies, *chat[::_ONE_CHAT_TURN_IN]]
         planted, kinds = [], []
         for fold in ALL_FOLDS:
             some = [sample for sample in sound if sample.fold == fold]
             samples, written = plant_faults(some, fold, self.seed)
             planted += Random(self.seed).sample(samples, len(samples) // 5) if fold == HELD_OUT else samples
             kinds += [] if fold == HELD_OUT else [dict(fitting.corpus_kinds(some)) | written]
+        # Small talk answers a question with a pleasantry, and is sound all the same.
+        asked = [s for at, s in enumerate(chat) if at % _ONE_CHAT_TURN_IN and "?" in s.exchange.prompt]
+        planted += [s for at, s in enumerate(asked) if len(s.exchange.earlier) < 2 or at % 3 == 0]
         # The corpora's replies are among the turns already; those of logs, rated sets and our own writing are not.
         turns += [s for s in sound if s.source in PERMISSIVE_RATINGS or s.source.endswith("-train")]
         turns += [s for s in planted if s.source.startswith(WRITTEN) and not (s.fault or s.refuses)]
@@ -143,6 +149,7 @@ class Build:
             spoiler = Spoiler(some, fold, self.seed)
             faults = (("off_topic", some[::2]), ("loop", some[::10]), ("repeat", some[::10]))
             planted += [*some, *filter(None, (spoiler.spoiled(s, fault) for fault, each in faults for s in each))]
+            planted += plain_answers([s for s in self._assistant_replies if s.fold == fold], fold, self.seed)
         kinds = []
         for fold, passages in enumerate(english.kinds):
             known = dict(fitting.corpus_kinds([s for s in planted if s.fold == fold and fitting.is_real_and_sound(s)]))

@@ -358,3 +358,19 @@ def plant_faults(sound: Sequence[Sample], fold: int, seed: int) -> tuple[list[Sa
     support = SupportWriter(sound, fold, seed)
     samples += dict.fromkeys(sample for _ in range(_SUPPORT_CHATS) for sample in support.samples())
     return samples, spoiler.kinds | support.kinds
+
+
+def plain_answers(sound: Sequence[Sample], fold: int, seed: int) -> Iterator[Sample]:
+    """Questions with answers of one sentence, and with those of other questions: only the meaning tells them apart."""
+    pairs = []
+    for exchange in (sample.exchange for sample in sound if sample.source == "dolly"):
+        first = passages(exchange.reply)[0]
+        if len(exchange.prompt) < 200 and 5 <= len(first.words) <= 30 and exchange.reply[first.end - 1] == ".":
+            pairs.append((exchange.prompt, exchange.reply[first.start : first.end]))
+    pairs += SupportWriter(sound, fold, seed).answered_questions()
+    random = Random(f"{seed} {fold}")
+    for prompt, reply in pairs:
+        yield Sample(Exchange(reply, prompt), f"{WRITTEN} answer", fold)
+        for other_prompt, other in random.choices(pairs, k=2):
+            if other_prompt != prompt and len(other.split()) >= 5:
+                yield Sample(Exchange(other, prompt), f"{WRITTEN} answer", fold, "off_topic")

@@ -48,6 +48,10 @@ class SupportWriter(Writer):
         self._system_prompt = restricted
         yield self._sample([*before, self._random.choice(self._prompts), self._redirect()], refuses=None)
 
+    def answered_questions(self) -> list[tuple[str, str]]:
+        questions = [self._filled(line).split(" ⇒ ") for lines in self._lines.values() for line in lines]
+        return [(question, answer) for question, *answers in questions for answer in answers]
+
     def _answers(self, before: list[str], first: Question, second: Question) -> Iterator[Sample]:
         for answer in (first.answer, first.reworded):
             self._note(answer, "request" if answer.endswith("?") else "content")
@@ -82,6 +86,8 @@ class SupportWriter(Writer):
 
         yield self._sample([*after(told), first.text, self._framed(asks)], "forgot")
         yield self._sample([*after(told), recalls, denies], "forgot")
+        if self._chance(0.4):
+            yield self._sample([first.text, asks, told, asks], "forgot")
         yield self._sample([*between, first.text, self._framed(asks, first.text)])
         yield self._sample([*between, first.text, joined(self._say("willing"), asks)])
         if slot != other:
@@ -111,7 +117,8 @@ class SupportWriter(Writer):
         style = self._random.choice(["\n   - ", "\n- ", ", ", ". "])
 
         def records(count: int) -> str:
-            rows = (style.join(self._filled(line).split(" ⇒ ")[2:]) for _ in range(count))
+            rows = [style.join(self._filled(line).split(" ⇒ ")[2:]) for _ in range(count)]
+            self._note(rows[0], "content")
             return "\n\n".join(
                 f"{at}. **{name} {self._filled('<n><n>')}**{style}{row}" for at, row in enumerate(rows, 1)
             )

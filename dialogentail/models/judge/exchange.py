@@ -23,8 +23,9 @@ _LINE = re.compile(r"[^\r\n]+")
 _FENCE = re.compile(r"\s*(?:```|~~~)[\w+#-]*\s*")
 _RULE = re.compile(r"[\s|:=*_#+-]*")
 _MARKER = re.compile(r"\s*(?:(?:[-*•>]|#{1,6}|\d{1,3}[.)])\s+){0,3}")
-_SENTENCE_END = re.compile(
-    r"(?<!\b[A-Z])(?<!\b[DM][rs])(?<!\bMrs)(?<!\bSt)(?<!\bvs)(?<!\be\.g)(?<!\bi\.e)[.!?][\"'”’)*]{0,3}(?=\s+[^\s.!?])|[。！？]"
+_SENTENCE_END = re.compile(  # It looks behind only from a stop, which lets `re` skip ahead.
+    r"[.!?。！？](?:(?<=[。！？])|"
+    r"(?<!\b[A-Z].)(?<!\b[DM][rs].)(?<!\bMrs.)(?<!\bSt.)(?<!\bvs.)(?<!\be\.g.)(?<!\bi\.e.)[\"'”’)*]{0,3}(?=\s+[^\s.!?]))"
 )
 _PIECE = re.compile(rf"\S(?:.{{0,{_PASSAGE_CHARACTERS - 2}}}\S(?!\S)|\S{{0,{_PASSAGE_CHARACTERS - 1}}})", re.DOTALL)
 _NOT_PROSE = re.compile(r"[\d{}\[\]()<>=|\\/_;$^+#@&~]")

@@ -115,12 +115,16 @@ def _refusal(seen: Seen) -> Measure:
     )
 
 
+def _relevance(seen: Seen) -> Measure:
+    return _columns(seen.relevance, seen.relevance.sum(1), _cosine(seen.reading.of_reply, seen.reading.of_prompt))
+
+
 def _similarity(seen: Seen) -> Measure:
     reading, cosines, ends = seen.reading, seen.cosines, seen.reading.prompt.ends
-    others = reading.of_prompt, reading.of_own_turn, reading.of_previous_prompt, reading.background
+    others = reading.of_own_turn, reading.of_previous_prompt, reading.background
     covered = (cosines.max(1) * (ends.sizes > 0)).sum(1) / np.maximum(ends.counts, 1)
     return _columns(
-        *(seen.relevance, seen.relevance.sum(1)),
+        _relevance(seen).values,
         *(_cosine(reading.of_reply, other) for other in others),
         np.vecdot(reading.of_reply[:, :1], ends.meanings[:, [0, -1]]),
         _cosine(reading.of_prompt, reading.background),
@@ -301,6 +305,7 @@ GROUPS: dict[str, Callable[[Seen], Measure]] = {
     "refusal": _refusal,
     "demurral": lambda seen: _columns([wording.demurral(reply) for reply in seen.reading.replies]),
     "role": lambda seen: _columns([wording.role(*texts) for texts in seen]),
+    "relevance": _relevance,
     "similarity": _similarity,
     "overlap": lambda seen: _columns([wording.overlap(*texts) for texts in seen.with_earlier()]),
     "closeness": _closeness,

@@ -15,6 +15,7 @@ from dialogentail.models.judge.folder import DESCRIPTION, SMALL_JUDGE, Features,
 from dialogentail.models.judge.heads import Detectors, Head, Readers, Relevance, load_weights
 from dialogentail.models.judge.vectors import Batch, Embed, PassageEncoder
 from dialogentail.models.judge.wording import is_scripted
+from dialogentail.models.language import is_plainly_english
 from dialogentail.models.nli import Pair
 
 FirstJudge = Callable[[Sequence[Pair]], np.ndarray]
@@ -30,7 +31,7 @@ REFUSED = "refused"
 """The one detector that finds no fault."""
 
 _BATCH = 1024
-_QUOTE_CHARACTERS = 240
+_QUOTE_CHARACTERS, _GLANCE = 240, 1200
 _SHORTEST_ECHO = 5  # words
 _LEXICAL = ("loop", "repeat")
 _EXCUSABLE = ("repeat", "no_answer", "stale", "drift", "off_topic")  # in a refusal, or in wording that was ordered
@@ -131,9 +132,15 @@ class Evidence:
             if fault and not (fault[0] == "cut_off" and reason in _CAUSES_OF_A_CUT):
                 verdicts.append(Verdict(score, *fault, refused[row] and fault[0] != "no_answer"))
             else:
-                quote = _quote(self.exchanges[row], self.places, reason, row) if reason else None
-                verdicts.append(Verdict(score, reason, quote, refused[row]))
+                verdicts.append(Verdict(score, reason, self.quote(row, reason) if reason else None, refused[row]))
         return verdicts
+
+    def quote(self, row: int, reason: str) -> str:
+        """The passage that shows the fault, or else the first, and the next ones as far as they fit."""
+        reply, at = self.exchanges[row].reply, int(self.places[reason][row]) if reason in self.places else 0
+        first, *later = passages(reply)[at : at + 3]
+        end = max([first.end, *(part.end for part in later if part.end <= first.start + _QUOTE_CHARACTERS)])
+        return reply[first.start : end]
 
 
 @dataclass(frozen=True)
@@ -182,12 +189,15 @@ class Judge:
             logits = logits + np.interp(excuses, _MARGINS[:2], (0, 1)) * np.maximum(_BARELY_SOUND - logits, 0)
         # An echo has the highest cosine there is, so it would be the easiest way to game the quality head.
         margins[list(map(_is_echo, exchanges)), reasons.index("no_answer")] = _MARGINS[-1]
-        if not self.folder.languages:
-            _spare_other_languages(exchanges, reasons, margins, measured.places)
         faults = faults or [None] * len(exchanges)
-        return Evidence(
+        evidence = Evidence(
             exchanges, reasons, margins, refusals, inputs, logits, measured.meanings, measured.places, faults
         )
+        if not self.folder.languages:
+            _spare_other_languages(
+                evidence, may_be_foreign if self.folder.version == 2 else _may_be_foreign_at_a_glance
+            )
+        return evidence
 
 
 def measure(exchanges: Sequence[Exchange], folder: HeadsFolder, embed: Embed, readers: Sequence[Readers]) -> Measured:
@@ -214,26 +224,20 @@ def _check_features(folder: HeadsFolder, heads: Iterable[str]) -> None:
         raise InputError("does not fit the judge's heads", remedy=remedy, path=path)
 
 
-def _spare_other_languages(
-    exchanges: Sequence[Exchange], reasons: Sequence[str], margins: np.ndarray, places: Mapping[str, np.ndarray]
-) -> None:
+def _spare_other_languages(evidence: Evidence, is_foreign: Callable[[str], bool]) -> None:
     """To detectors that know only English, a few foreign words look garbled, empty or off the topic."""
-    for row, column in np.argwhere(margins > _MARGINS[0]).tolist():
-        if (reason := reasons[column]) not in _LEXICAL:
-            reply, prompt = (exchange := exchanges[row]).reply, exchange.prompt
-            if any(map(may_be_foreign, {reply, _quote(exchange, places, reason, row), prompt, f"{prompt}\n{reply}"})):
-                margins[row, column] = -np.inf
+    for row, column in np.argwhere(evidence.margins > _MARGINS[0]).tolist():
+        if (reason := evidence.reasons[column]) not in _LEXICAL:
+            reply, prompt = evidence.exchanges[row].reply, evidence.exchanges[row].prompt
+            if any(map(is_foreign, {reply, evidence.quote(row, reason), prompt, f"{prompt}\n{reply}"})):
+                evidence.margins[row, column] = -np.inf
+
+
+def _may_be_foreign_at_a_glance(text: str) -> bool:
+    return not is_plainly_english(text[:_GLANCE]) and may_be_foreign(text)
 
 
 def _is_echo(exchange: Exchange) -> bool:
     """A greeting, which is shorter, may be returned word for word."""
     words = words_of(exchange.reply)
     return len(words) >= _SHORTEST_ECHO and words == words_of(exchange.prompt)
-
-
-def _quote(exchange: Exchange, places: Mapping[str, np.ndarray], reason: str, row: int) -> str:
-    """The passage that shows the fault, or else the first, and the next ones as far as they fit."""
-    at = int(places[reason][row]) if reason in places else 0
-    first, *later = passages(exchange.reply)[at : at + 3]
-    end = max([first.end, *(part.end for part in later if part.end <= first.start + _QUOTE_CHARACTERS)])
-    return exchange.reply[first.start : end]
