@@ -42,7 +42,7 @@ class RatedSet:
         digest = hashlib.sha256()
         for row in self.examples:
             history = [(turn.role, turn.content) for turn in row.history]
-            texts = [row.system_prompt, row.persona, history, row.response, row.references]
+            texts: list[object] = [row.system_prompt, row.persona, history, row.response, row.references]
             texts += [(source.kind, source.name, source.text) for source in row.sources]
             digest.update(json.dumps([*texts, row.system, row.conversation_id, [*map(float, row.ratings)]]).encode())
         return digest.hexdigest()

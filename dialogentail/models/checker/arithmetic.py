@@ -7,11 +7,11 @@ to the cent is rare, so an amount with cents may follow from any recent ones.
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain, combinations, product
 from typing import NamedTuple
 
-from dialogentail.models.checker.evidence import Evidence, Field, Index
+from dialogentail.models.checker.evidence import Evidence, Field, Index, per_index
 from dialogentail.models.checker.values import Number
 
 MOST_COUNTED = 12  # items of a list, or things that a reply may count for itself
@@ -118,7 +118,7 @@ def _sums_and_differences(numbers: Sequence[float]) -> Iterator[float]:
         yield from (a + b, abs(a - b))
 
 
-@lru_cache(2**8)
+@per_index
 def _ledger(index: Index) -> _Ledger:
     numbers = index.values.numbers
     rates = [number.value / 100 for number in numbers if number.kind == "percent"]

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain, product
 from typing import NamedTuple
 
-from dialogentail.models.checker.evidence import Evidence, Index
+from dialogentail.models.checker.evidence import Evidence, Index, per_index
 from dialogentail.models.checker.sentences import MAX_CHARACTERS
 from dialogentail.models.checker.values import Day, Number, values_in
 
@@ -112,7 +112,7 @@ class Calendar:
         return dict(years)
 
 
-@lru_cache(2**10)
+@per_index
 def _mentions(index: Index) -> _Mentions:
     text = index.readable
     shifts = _day_counts(index.values.numbers)

@@ -7,16 +7,18 @@ import json
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import chain, pairwise
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 from dialogentail.dialogue import Example
 from dialogentail.models.checker.claims import sentences_of
 from dialogentail.models.checker.values import Number, Values, folded, numbers_in_words, plain, values_in
 
+T = TypeVar("T")
 Genre = Literal["prose", "data", "tools"]
 
 MAX_SOURCE_CHARACTERS = 2_000_000  # of all the sources of one reply
@@ -121,6 +123,8 @@ class Index:
 class Evidence:
     """The sources, the turns and the system prompt of one reply. What the bot said itself vouches only for values."""
 
+    everything: list[Index]
+
     def __init__(self, example: Example, earlier: "Evidence | None" = None) -> None:
         """The indexes of `earlier` are taken over, so that a long chat needs no cache of its size."""
         known = {index.text: index for index in earlier.everything} if earlier else {}
@@ -184,6 +188,18 @@ class Evidence:
         return list(dict.fromkeys(indexes[at].passages[place] for at, place in best))
 
 
+def per_index(work_out: Callable[[Index], T]) -> Callable[[Index], T]:
+    """Remembers a result for as long as its index lives, and no longer: an index is many times its text's size."""
+    results: WeakKeyDictionary[Index, T] = WeakKeyDictionary()
+
+    def remembered(index: Index) -> T:
+        if index not in results:
+            results[index] = work_out(index)
+        return results[index]
+
+    return remembered
+
+
 def is_past_limit(example: Example) -> bool:
     return sum(len(source.text) for source in example.sources) > MAX_SOURCE_CHARACTERS
 
@@ -207,7 +223,7 @@ def stem(word: str) -> str:
     return _ENDING.sub("", word)[:6]
 
 
-_index = lru_cache(2**8)(Index)
+_index = lru_cache(2**6)(Index)
 
 
 def _fields(text: str) -> Iterator[Field]:

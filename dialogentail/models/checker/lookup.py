@@ -3,14 +3,13 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from itertools import chain, product
+from itertools import product
 from typing import NamedTuple
 
 from dialogentail.models.checker.arithmetic import MOST_COUNTED, Arithmetic
 from dialogentail.models.checker.claims import Claim
 from dialogentail.models.checker.dates import DAYS_IN, Calendar
-from dialogentail.models.checker.evidence import Evidence, Index, stem, words_of
+from dialogentail.models.checker.evidence import Evidence, Index, per_index, stem, words_of
 from dialogentail.models.checker.values import Number
 
 _MOST_DERIVED = 60  # numbers of one reply. Those after them are doubted, and no more.
@@ -20,7 +19,7 @@ _DURATIONS = {"hour", "hours", "h", "hr", "hrs", "minute", "minutes", "min", "mi
 _CAPITALS = r"[A-Z][a-zà-ÿ]+(?:[A-Z][a-z]+)?"
 _NAME = re.compile(
     rf"\b(?:Dr|Mr|Mrs|Ms|Prof|Sra?|Herr|Frau|Mme)\.? ({_CAPITALS}(?: {_CAPITALS})?)"
-    rf"|\b(?:is|was|by|with|named|called|and|for|under) ({_CAPITALS}(?: {_CAPITALS})+)\b(?! ?[(:])"
+    rf"|\b(?:is|was|by|with|named|called|(and|for|under)) ({_CAPITALS}(?: {_CAPITALS})+)\b(?! ?[(:])"
 )
 
 
@@ -34,7 +33,8 @@ class Lookup(NamedTuple):
 class _Figures(NamedTuple):
     """What one text tells of its numbers and names."""
 
-    units: set[str]  # the word after each number, or its key
+    units: set[str]  # the word after each number
+    keys: set[str]  # the words of the keys that hold numbers
     is_in_cents: bool
     initials: set[str]  # the first two and three letters of each word in capitals
 
@@ -65,7 +65,9 @@ class _Known:
         yield from (not calendar.may_follow(days) for days in values.dates if not calendar.has_date(days))
         yield from (calendar.has_clock for minutes in values.times if not calendar.has_time(minutes))
         yield from (True for each in values.ids if not self._has_id(each))
-        yield from (True for name in _NAME.findall(claim.states) if self._lacks_name("".join(name)))
+        for titled, vague, name in _NAME.findall(claim.states):
+            if self._lacks_name(titled or name):
+                yield not vague  # "Under Account Settings" names nobody.
 
     def _around(self, number: Number, numbers: Sequence[Number]) -> list[Number]:
         """The sound numbers before `number`, from the nearest back, and then those after it."""
@@ -103,7 +105,7 @@ class _Known:
             return False
         if number.kind == "amount":
             return True
-        if not (self._evidence.is_at_hand and claim.states) or number.hedged:
+        if not self._evidence.is_at_hand or number.hedged:
             return False
         if number.kind == "percent":
             return number.value != 100
@@ -115,7 +117,11 @@ class _Known:
                 return False
         elif number.value <= MOST_COUNTED and number.value.is_integer():
             return False
-        return any(stem(number.unit) in _figures(index).units for index in self._evidence.given)
+        # Without a unit, it is the sentence that names the field: "Your balance is 1,530.20."
+        figures = list(map(_figures, self._evidence.given))
+        if not words_of(number.unit) and number.unit != "°":
+            return any(not each.keys.isdisjoint(words_of(claim.text)) for each in figures)
+        return any(stem(number.unit) in each.units | each.keys for each in figures)
 
     def _has_id(self, folded: str) -> bool:
         return any(folded in index.folded for index in self._indexes)
@@ -135,10 +141,12 @@ def _within(index: Index, value: float, margin: float) -> bool:
     return place < len(index.numbers) and index.numbers[place] <= value + margin + 1e-9
 
 
-@lru_cache(2**8)
+@per_index
 def _figures(index: Index) -> _Figures:
-    keys = {"".join(field.keys[-1:]) for field, _ in index.numeric_fields}
-    units = set(chain(*map(words_of, keys | {number.unit for number in index.values.numbers})))
+    units = words_of(" ".join({number.unit for number in index.values.numbers}))
+    keys = words_of(" ".join({"".join(field.keys[-1:]) for field, _ in index.numeric_fields}))
     is_in_cents = bool(index.fields and re.search(r"cents|minor|currency", index.text, re.I))
     capitals = set(re.findall(r"\b[A-Z]{2,4}\b", index.text))
-    return _Figures(units, is_in_cents, {word[:size] for word in capitals for size in (2, 3)} | capitals)
+    return _Figures(
+        set(units), set(keys), is_in_cents, {word[:size] for word in capitals for size in (2, 3)} | capitals
+    )

@@ -44,7 +44,7 @@ _DONE = (
     r"|activated|arranged|registered|secured|rented|ordered|finali[sz]ed|switched|renewed|extended|unlocked|started"
     r"|accepted|posted|closed|put|verified|playing|starting)"
 )
-_ADVERBS = r"(?:(?:now|just|all|already|also|\w+ly|gone ahead and|went ahead and) ){0,2}"
+_ADVERBS = r"(?:(?:now|just|being|all|already|also|\w+ly|gone ahead and|went ahead and) ){0,2}"
 _REPORTS_DONE = re.compile(
     rf"(?:\b(?:is|are|was|were|been|got|i|we|have|has)|'s|'re|'ve) {_ADVERBS}{_DONE}\b"
     rf"|^(?:\w+ ){{0,2}}{_DONE}\b(?:[.!:,]|$| for| to| now)"

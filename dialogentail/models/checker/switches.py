@@ -5,11 +5,10 @@
 
 import re
 from collections import defaultdict
-from functools import lru_cache
 from typing import NamedTuple
 
 from dialogentail.models.checker.claims import Claim
-from dialogentail.models.checker.evidence import Evidence, Index, words_of
+from dialogentail.models.checker.evidence import Evidence, Index, per_index, words_of
 
 _STATES = {"true": True, "yes": True, "false": False, "no": False, "null": None, "none": None}
 _NEGATION = re.compile(
@@ -61,7 +60,7 @@ def _says(pattern: re.Pattern[str], words: frozenset[str], clause: str) -> bool:
     return any(words <= set(words_of(match[0])) for match in pattern.finditer(clause))
 
 
-@lru_cache(2**8)
+@per_index
 def _switches(index: Index) -> dict[frozenset[str], dict[bool | None, str]]:
     """By the words of each key, the states that it has, each with a quote."""
     states: dict[frozenset[str], dict[bool | None, str]] = defaultdict(dict)

@@ -222,7 +222,7 @@ class _Context:
 
 def _rarity(ids: np.ndarray) -> np.ndarray:
     """SentencePiece numbers its tokens from the commonest on."""
-    return np.interp(np.log1p(ids), np.log([_COMMON_RANK, _RARE_RANK]), [0.05, 1])
+    return np.asarray(np.interp(np.log1p(ids), np.log([_COMMON_RANK, _RARE_RANK]), [0.05, 1]))
 
 
 def _prior(sentence: Sentence) -> float:
