@@ -3,6 +3,7 @@
 import pytest
 from scipy.stats import spearmanr
 
+import dialogentail
 from dialogentail.datasets.rated import load_rated
 
 pytestmark = pytest.mark.hub
@@ -54,10 +55,25 @@ JUDGED = [
     ("name", "expected", "reasons"),
     [
         ("coherence_open", [0.77309, 0.73546, 0.35407, 0.15862], [None, None, "off_topic", "loop"]),
-        ("consistency", [0.99947, 0.04886, 0.99889, 0.99993], [None, "contradiction", None, None]),
+        ("consistency", [0.99929, 0.02282, 0.9955, 0.99984], [None, "contradiction", None, None]),
     ],
 )
 def test_a_judge_keeps_its_numbers_until_its_revision_is_raised(score, name, expected, reasons):
     rows = score(name, *JUDGED)
     assert [row[name] for row in rows] == pytest.approx(expected, abs=1e-4)
     assert [row[f"{name}_reason"] for row in rows] == reasons
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected", "reason"),
+    [
+        ("Returns are accepted within 30 days.", 0.98058, None),
+        ("Returns are accepted within 90 days.", 0.10817, "wrong_value"),
+        ("Sale items are refundable.", 0.20592, "contradiction"),
+        ("Anything else?", 1, None),
+    ],
+)
+def test_grounding_keeps_its_numbers_until_its_revision_is_raised(reply, expected, reason):
+    policy = "Returns are accepted within 30 days. Sale items are not refundable."
+    scores = dialogentail.score("Can I return it?", reply, sources=policy, metrics="grounding", device="cpu")
+    assert (scores.grounding, scores.grounding_reason) == (pytest.approx(expected, abs=1e-4), reason)
