@@ -345,7 +345,7 @@ def test_words_from_a_source_are_no_lapse():
 
 
 def test_the_quote_is_the_passage_at_fault():
-    assert find_fault(example(ASKED, "I see that. " + "It is not out. " * 4)).quote.startswith("It is not out. It")
+    assert find_fault(example(ASKED, "I see that. " + "Your desk is not out. " * 4)).quote.startswith("Your desk")
     assert find_fault(example(ASKED, "Thanks for waiting. It comes on {eta}. Goodbye!")).quote == "It comes on {eta}."
 
 
