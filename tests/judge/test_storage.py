@@ -97,6 +97,7 @@ def name_features(folder, **heads):
         (lambda folder: name_features(folder, loop=["rhyme"]), "features that this version lacks: rhyme.*Upgrade"),
         (lambda folder: name_features(folder, loop="loop"), "does not describe a judge"),
         (lambda folder: name_features(folder, rhyme=["loop"]), "does not fit the judge's heads"),
+        pytest.param(lambda folder: name_features(folder, loop=["size"]), "8 features .* 13", marks=pytest.mark.hub),
         (lambda folder: shutil.rmtree(folder / "multilingual"), "multilingual: is not a folder with a judge.json"),
         (lambda folder: describe(folder / "multilingual", languages=[]), "names no languages"),
     ],

@@ -72,10 +72,12 @@ class Networks:
         others = [other for other in range(FOLDS) if other != fold]
         kinds = {text: kind for other in others for text, kind in self.data.kinds[other].items()}
         vectors = torch.from_numpy(self._embed(list(kinds)))
+        rows = [row for row, sample in enumerate(self.data.turns) if sample.fold in others]
+        turn_vectors = self._turn_vectors[rows]
+        _reseed()
         readers = Readers(vectors[0].numel(), vectors.shape[2], rates="rating" in self.folder.features["quality"])
         fitting.fit_classifier(readers.classifier, vectors.flatten(1), kinds.values())
-        rows = [row for row, sample in enumerate(self.data.turns) if sample.fold in others]
-        fitting.fit_relevance(readers.relevance, self._turn_vectors[rows], [self.data.turns[row] for row in rows])
+        fitting.fit_relevance(readers.relevance, turn_vectors, [self.data.turns[row] for row in rows])
         if readers.rater:
             sets = [[s for s in r.samples if s.fold in others] for r in self.draw_ratings() if r.name in RATED_CHAT]
             fitting.fit_rater(readers.rater, [(samples, self._vectors(samples)) for samples in sets])
@@ -87,6 +89,7 @@ class Networks:
         sound = [measured.select([row for row, sample in enumerate(samples) if fitting.is_real_and_sound(sample)])]
         sound += [self._measure(self.data.real)] if self.data.real else []
         heads = {}
+        _reseed()
         for name, groups in self.folder.features.items():
             if name != "quality":
                 heads[name] = fitting.fit_detector(name, samples, inputs_of(measured.groups, groups))
@@ -108,6 +111,7 @@ class Networks:
         features = self.folder.features
         groups = [detect(self._detectors, features, measured)[1] for _, measured in sets]
         inputs = [(rated, inputs_of(each, features["quality"])) for (rated, _), each in zip(sets, groups, strict=True)]
+        _reseed()
         head = fitting.fit_quality(
             inputs, trusted=inputs_of(groups[0], [name for name in _TRUSTED if name in groups[0]]).shape[1]
         )
@@ -159,6 +163,11 @@ class Networks:
 
     def _copy(self, fold: int) -> Path:
         return self.scratch / f"copy{fold}.safetensors"
+
+
+def _reseed() -> None:
+    """Loading a network draws random numbers, and a resumed build loads them in other steps than a whole one."""
+    torch.manual_seed(torch.initial_seed())
 
 
 def _share_rated(sample: Sample) -> float:

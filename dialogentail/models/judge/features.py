@@ -36,11 +36,11 @@ class Seen:
     @cached_property
     def said(self) -> np.ndarray:
         """(exchanges, reply's passages, KINDS)"""
-        return self.kinds[self.reading.reply.rows]
+        return self.kinds.take(self.reading.reply.rows, axis=0)
 
     @cached_property
     def asked(self) -> np.ndarray:
-        return self.kinds[self.reading.prompt.rows]
+        return self.kinds.take(self.reading.prompt.rows, axis=0)
 
     @cached_property
     def again(self) -> np.ndarray:

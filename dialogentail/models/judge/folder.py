@@ -144,13 +144,13 @@ def read_judge(folder: StrPath) -> JudgeFolder | HeadsFolder:
     path = Path(folder).expanduser()
     if not holds_judge(path):
         raise InputError(f"is not a folder with a {DESCRIPTION}", remedy=_REMEDY, path=path)
-    match read_json(path / DESCRIPTION):
+    match description := read_json(path / DESCRIPTION):
         case {"format_version": int(version)} if version > FORMAT_VERSION:
             raise newer_format("a judge", version, FORMAT_VERSION, path)
         case {"format_version": 2, "encoder": str(encoder), "builds_on_v1": bool(builds_on_v1)}:
             return HeadsFolder(path, encoder, _FEATURES_OF_FORMAT_2, version=2, builds_on_v1=builds_on_v1)
-        case {"format_version": 3, "encoder": str(encoder), "features": {"quality": _} as features, **rest} if all(
-            map(_is_names, [*features.values(), languages := rest.get("languages", [])])
+        case {"format_version": 3, "encoder": str(encoder), "features": {"quality": _} as features} if all(
+            map(_is_names, [*features.values(), languages := description.get("languages", [])])
         ):
             return HeadsFolder(path, encoder, {head: tuple(each) for head, each in features.items()}, tuple(languages))
         case {"format_version": 1, "bases": [_, *_] as bases, "outputs": ["coherence", *_] as outputs} if all(

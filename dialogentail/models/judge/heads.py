@@ -145,6 +145,9 @@ class Head(nn.Module):
 
     def members(self, features: torch.Tensor) -> torch.Tensor:
         """(rows, members)"""
+        if (given := features.shape[1]) != (learned := self.linear.in_features):
+            cause = f"a judge's judge.json names {given} features for a head that learned from {learned}"
+            raise InputError(cause, remedy="Copy the judge's folder again, whole")
         inputs = self.standardize(features)
         hidden = F.dropout(F.gelu(self.hidden(inputs)), 0.1, self.training).unflatten(1, self.out.shape)
         logits: torch.Tensor = (hidden * self.out).sum(2) + self.linear(inputs)

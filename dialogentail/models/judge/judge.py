@@ -125,7 +125,7 @@ class Evidence:
     def verdicts(self) -> list[Verdict]:
         scores = self.scores()
         sure = (self.margins > 0) & (scores < 0.5)[:, None]
-        named = [self.reasons[at] if any_ else None for at, any_ in zip(sure.argmax(1), sure.any(1), strict=True)]
+        named = [self.reasons[row.index(True)] if True in row else None for row in sure.tolist()]
         refused = [None] * len(scores) if self.refusals is None else (self.refusals > 0).tolist()
         verdicts = []
         for row, (score, reason, fault) in enumerate(zip(scores.tolist(), named, self.faults, strict=True)):

@@ -177,9 +177,11 @@ class Reading:
         self.batch, self.places = batch, places
         self.exchanges = [batch.exchanges[place] for place in places]
         self._layouts = layouts = [batch.layouts[place] for place in places]
-        self.replies, self.prompts = ([batch.texts[each[side]] for each in layouts] for side in (0, 1))
+        self.replies = [batch.texts[each.reply] for each in layouts]
+        self.prompts = [batch.texts[each.prompt] for each in layouts]
         self.earlier = [[batch.texts[number] for number in each.earlier] for each in layouts]
-        self.reply, self.prompt = (Padded.of(batch, [[each[side]] for each in layouts]) for side in (0, 1))
+        self.reply = Padded.of(batch, [[each.reply] for each in layouts])
+        self.prompt = Padded.of(batch, [[each.prompt] for each in layouts])
 
         # Summaries: (exchanges, views, hidden). In the background, the latest turns weigh most.
         wholes = np.array([(each.reply, each.prompt, *each.earlier[:2]) for each in layouts]).T
