@@ -37,7 +37,7 @@ class Rivals:
         before, after = self._counts(self.baseline), self._counts(self.candidate)
         if rises := _rises(before, after, level, seed):
             told = listed([f"{name} (from {old} to {new}, p {format_p(p)})" for name, old, new, p in rises])
-            message = f"{self.candidate!r} has more than {self.baseline!r} of {told}"
+            message = f"{self.candidate!r} has a clear rise over {self.baseline!r} in {told}"
             return Gate("rise", "failed", message, min(rise[-1] for rise in rises), level, self.candidate)
         if unjudged := [reply for reply in self._new_without_score() if reply.is_unjudged]:
             for reply in unjudged:
