@@ -91,13 +91,18 @@ class Grounding:
                 self._model.add_verdict(claim, verdict)
 
     def _contradiction(self, reply: Checked) -> Fault | None:
-        """An NLI model sees contradictions between unrelated texts. So one passage on that very subject must be one."""
+        """An NLI model sees contradictions between unrelated texts. So one sentence on that very subject must be one.
+
+        Some fields of a record will not do: they may be of another flight or order with the same words.
+        """
         for each in reply.claims:
             if not each.verdict or each.verdict.contradiction < _CONTRADICTS:
                 continue
             words = set(words_of(each.claim.states))
             for passage in reply.evidence.closest(each.claim.states, 1, reply.evidence.given):
-                if len(words.intersection(words_of(passage.text))) >= _SAME_SUBJECT * len(words):
+                if passage.is_sentence and len(words.intersection(words_of(passage.text))) >= _SAME_SUBJECT * len(
+                    words
+                ):
                     window, _ = self._checker.maker.claim_window(each.claim.states, [passage.text])
                     if self._checker.read([window])[0].contradiction >= _CONTRADICTS:
                         return Fault("contradiction", each.claim.quote, passage.quote)

@@ -162,7 +162,7 @@ def test_a_result_that_the_log_marks_as_failed_and_an_offer_of_another_time():
 
 def test_json_is_read_as_keys_and_values_and_quoted_as_written():
     text = '{"rooms": [{"roomType":  "Caf\\u00e9", "rate": {"night": 90}}, {"roomType": "Loft"}]}'
-    assert Index(text).passages == [
+    assert [passage[:2] for passage in Index(text).passages] == [
         ("rooms room Type: Café, rate night: 90.", '"roomType":  "Caf\\u00e9", "rate": {"night": 90'),
         ("rooms room Type: Loft.", '"roomType": "Loft"'),
     ]

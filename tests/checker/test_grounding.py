@@ -113,6 +113,13 @@ def test_the_passage_that_bears_on_a_claim_is_found_among_thousands(grounding):
     assert row["grounding_source_quote"] == "The base is not waterproof."
 
 
+@pytest.mark.hub
+def test_another_record_with_the_same_words_is_no_contradiction(grounding):
+    trains = [{"origin": "Leeds", "destination": "York", "departure": "07:00"}, {"origin": "Leeds", "at": "18:00"}]
+    (row,) = grounding.score([answer("The departure from Leeds to York is at 18:00.", json.dumps(trains))])
+    assert row["grounding_reason"] is None
+
+
 def test_another_language_is_checked_by_its_values_alone(grounding):
     reply = "El hervidor tiene una capacidad de {} litros y se apaga solo cuando hierve el agua, y cuesta {} €."
     sound, wrong = grounding.score([answer(reply.format("1,7", price), MANUAL, "It costs €35.") for price in (35, 53)])

@@ -58,6 +58,7 @@ class Field(NamedTuple):
 class Passage(NamedTuple):
     text: str  # as the network reads it
     quote: str  # as the source has it
+    is_sentence: bool = True  # and not some fields of a record
 
 
 class Index:
@@ -272,7 +273,7 @@ def _lines(text: str, fields: Sequence[Field]) -> Iterator[Passage]:
         if run and (
             not field or is_long or field.record != run[0].record or field.end - run[0].start > _PASSAGE_CHARACTERS
         ):
-            yield Passage(_as_line(run), text[run[0].start : run[-1].end])
+            yield Passage(_as_line(run), text[run[0].start : run[-1].end], is_sentence=False)
             run = []
         if field and is_long:
             for line in text[field.start : field.end].split("\\n"):
