@@ -20,6 +20,7 @@ from dialogentail.scores.files import write_records
 REASONS = ("off_topic", "no_answer", "cut_off", "loop", "leak")
 RELEASES = {
     "the same bot": {},
+    "the same bot, in chats half as long": {"longest": 4},
     "10% more cut off": {"broken": 0.1},
     "10% more refusals": {"refused": 0.1},
     "every score 0.1 lower": {"drop": 0.1},
@@ -27,10 +28,16 @@ RELEASES = {
 
 
 def release(
-    random: Random, system: str, difficulties: dict[int, float], broken: float = 0, refused: float = 0, drop: float = 0
+    random: Random,
+    system: str,
+    difficulties: dict[int, float],
+    broken: float = 0,
+    refused: float = 0,
+    drop: float = 0,
+    longest: float = 8,
 ) -> Iterator[Record]:
     for conversation, difficulty in difficulties.items():
-        for turn in range(1, 2 * (length := random.randint(1, 8)), 2):
+        for turn in range(1, 2 * (length := random.randint(1, int(longest))), 2):
             reason = random.choices(REASONS, (5, 3, 2, 1, 1))[0] if random.random() < 0.04 * difficulty else None
             reason = "cut_off" if random.random() < broken else reason
             score = 0.5 * random.random() if reason else max(0, random.betavariate(8, 1.5 + difficulty) - drop)
@@ -62,15 +69,15 @@ def failure_rate(conversations: int, shared: float, trials: int, **faults: float
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=1000, help="of the same bot; a broken one gets a fifth as many")
+    parser.add_argument("--trials", type=int, default=400, help="of the same bot; a broken one gets a quarter")
     trials = parser.parse_args().trials
     logging.disable(logging.WARNING)
-    sizes = [(40, 1), (40, 0), (200, 1)]
+    sizes = [(40, 1), (40, 0), (100, 1)]
     rows = [
-        [name, *(f"{failure_rate(*size, trials // 5 if faults else trials, **faults):.1%}" for size in sizes)]
+        [name, *(f"{failure_rate(*size, trials if 'same' in name else trials // 4, **faults):.1%}" for size in sizes)]
         for name, faults in RELEASES.items()
     ]
-    print(format_table(rows, ["how often it fails", "40 shared", "40 unshared", "200 shared"]))
+    print(format_table(rows, ["how often it fails", "40 shared", "40 unshared", "100 shared"]))
 
 
 if __name__ == "__main__":

@@ -25,7 +25,9 @@ def rise_p_values(
     before, after = (np.array(list(side.values()), dtype=np.float64) for side in (baseline, candidate))
     counts, wholes = (before.sum(0) + after.sum(0)).T
     pooled = counts / np.maximum(wholes, 1)
-    before, after = (side[..., 0] - pooled * side[..., 1] for side in (before, after))  # [conversations, shares]
+    # Both the excess over the pooled share and the bare count must be high. Alone, the first would take one fault in
+    # shorter conversations for a clear rise, and the second would do so for the same share of longer ones.
+    before, after = (np.hstack([side[..., 0] - pooled * side[..., 1], side[..., 0]]) for side in (before, after))
 
     places = {name: place for place, name in enumerate(baseline)}
     is_shared = np.array([name in places for name in candidate])
@@ -44,5 +46,6 @@ def rise_p_values(
             shuffled += random.multivariate_hypergeometric(kind_counts, len(own), _AT_ONCE) @ kinds
         sums.append(shuffled)
     as_high = rankdata(-np.concatenate(sums).round(6), method="max", axis=0)
+    as_high = np.maximum(*np.hsplit(as_high, 2))  # [shuffles, shares]
     p_values: Floats = (as_high.min(1, keepdims=True) <= as_high[0]).mean(0)
     return p_values

@@ -33,5 +33,13 @@ def test_replies_of_one_conversation_are_not_independent_evidence():
     assert rise_p_values(before, before | {0: [(20, 20)]}) == pytest.approx([0.5], abs=0.02)
 
 
+@pytest.mark.parametrize("first", [0, 500])
+def test_conversations_of_another_length_are_no_rise(first):
+    long = {n: [(0, 10)] for n in range(50)}
+    assert rise_p_values(long, {first + n: [(int(n == 0), 3)] for n in range(50)}) > 0.2
+    short = {n: [(int(n % 10 == 0), 2)] for n in range(50)}
+    assert rise_p_values(short, {first + n: [(n % 2, 10)] for n in range(50)}) > 0.2
+
+
 def test_a_fall_is_no_rise():
     assert np.all(rise_p_values(conversations([1] * 30), conversations([0] * 30)) == 1)
