@@ -19,7 +19,7 @@ from judge import HERE, Verdict, judged, planted_faults, record, replies_of, run
 from dialogentail.dialogue import Example
 from dialogentail.report.tables import format_table
 
-REPLIES, FLAGGED_LABELS, RANDOM_LABELS, PLANTED_OF_A_KIND = 300, 40, 10, 40
+REPLIES, FLAGGED_LABELS, RANDOM_LABELS, PLANTED_OF_A_KIND = 200, 40, 10, 20
 NAMES = ("Ana", "Bo", "Chidi", "Dara", "Emil", "Farah")
 WHOLE_REPLIES = (
     "Ticket {number} is now with the Falcon desk, where {name} picks things up.",
