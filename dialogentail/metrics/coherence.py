@@ -11,7 +11,7 @@ from dialogentail.metrics.base import MetricOptions, Row, part_names, parts
 from dialogentail.metrics.checks import Fault
 from dialogentail.metrics.corrections import Corrections
 from dialogentail.models.fingerprint import precision_setting
-from dialogentail.models.judge.exchange import Exchange, other_languages
+from dialogentail.models.judge.exchange import Exchange, is_mostly_english, other_languages
 from dialogentail.models.judge.folder import (
     JUDGE,
     LARGE_JUDGE,
@@ -77,7 +77,9 @@ class Coherence:
             return "none"
         if not (self._multilingual and (languages := other_languages(exchange))):
             return "english"
-        return "none" if languages.isdisjoint(self._multilingual.languages) else "multilingual"
+        if not languages.isdisjoint(self._multilingual.languages):
+            return "multilingual"
+        return "english" if is_mostly_english(exchange) else "none"
 
     def judge(self, name: str) -> "Judge":
         """Each is loaded when a reply first needs it."""

@@ -116,7 +116,7 @@ def test_a_planted_fault_changes_the_reply_and_leaves_no_template_in_it(fault):
     sound = [Sample(Exchange(text(random, 4), text(random, 1) + "?"), "dolly", 0) for _ in range(40)]
     spoiler = Spoiler(sound, 0, seed=0)
     spoiled = [(sample, result) for sample in sound if (result := spoiler.spoiled(sample, fault))]
-    assert len(spoiled) > 30
+    assert len(spoiled) > (20 if fault == "stale" else 30)  # that needs a reply with two halves
     assert all(result.fault == fault and result.exchange != sample.exchange for sample, result in spoiled)
     assert not any("<topic>" in result.exchange.reply for _, result in spoiled)
 

@@ -146,6 +146,7 @@ def test_a_language_that_no_encoder_knows_gets_only_the_exact_checks(judge):
     sound, broken = judge(([question], answer), ([question], f"Habari {{customer_name}}, {answer}"))
     assert (sound["score"], sound["language"], sound["refused"]) == (None, "sw", None)
     assert (broken["score"] < 0.5, broken["reason"]) == (True, "placeholder")
+    assert judge((["how are you?"], "i 'm fine ."))[0]["score"] > 0.5
 
 
 def test_a_reply_with_no_history_gets_only_the_exact_checks(judge):

@@ -156,6 +156,13 @@ def other_languages(exchange: Exchange) -> set[str]:
     return found - {"en"} or ({UNKNOWN_LANGUAGE} if any(map(in_other_script, texts)) else set())
 
 
+def is_mostly_english(exchange: Exchange) -> bool:
+    """A few odd words in an English chat, which may be taken for Welsh, are no reason to leave it unjudged."""
+    texts = exchange.reply, exchange.prompt
+    is_stray = all(language_of(text) == "en" or (text.isascii() and len(text.split()) < 8) for text in texts)
+    return is_stray and "en" in map(language_of, (*texts, *exchange.earlier[:2]))
+
+
 def may_be_foreign(text: str) -> bool:
     """It takes less to withhold a reason than to name a language: another script will do, in a text of any length."""
     letters = [character for character in text[:_PASSAGE_CHARACTERS] if character.isalpha()]
