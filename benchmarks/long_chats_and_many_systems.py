@@ -22,7 +22,9 @@ OUTPUTS = [("-o", "out.jsonl"), ("-o", "out.csv"), ("-o", "out.parquet"), ("--re
 
 
 def long_chat(folder, turns):
-    messages = [{"role": ["user", "assistant"][n % 2], "content": f"This is turn {n} of {turns}."} for n in range(turns)]
+    messages = [
+        {"role": ["user", "assistant"][n % 2], "content": f"This is turn {n} of {turns}."} for n in range(turns)
+    ]
     (folder / "chat.jsonl").write_text(json.dumps({"messages": messages}))
     words = [folder / "chat.jsonl", "--metrics", "length"]
     seconds = run_score(folder, *words).cpu  # before the cache holds this chat

@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 from typing import Literal
 
 from dialogentail.errors import InputError
-from dialogentail.metrics.base import Metric, MetricOptions
+from dialogentail.metrics.base import NON_COMMERCIAL, Metric, MetricOptions
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +67,6 @@ class MetricSpec:
         return build(options)
 
 
-_NON_COMMERCIAL = "non-commercial use only"
 _COHERENCE_REASONS = (
     *("cut_off", "leak", "placeholder", "self_talk", "wrong_language", "loop", "repeat", "garbled"),
     *("no_answer", "stale", "forgot", "drift", "off_topic"),
@@ -101,13 +100,13 @@ _SPECS = (
         fitted_on=_OPEN_RATINGS,
     ),
     MetricSpec(
-        "coherence_v1", "coherence:coherence_v1", terms=_NON_COMMERCIAL, alias_of="coherence", fitted_on=_CHAT_RATINGS
+        "coherence_v1", "coherence:coherence_v1", terms=NON_COMMERCIAL, alias_of="coherence", fitted_on=_CHAT_RATINGS
     ),
-    MetricSpec("coherence_large", "coherence:coherence_large", terms=_NON_COMMERCIAL, fitted_on=_CHAT_RATINGS),
+    MetricSpec("coherence_large", "coherence:coherence_large", terms=NON_COMMERCIAL, fitted_on=_CHAT_RATINGS),
     MetricSpec(
         "entailment",
         "entailment:Entailment",
-        terms=_NON_COMMERCIAL,
+        terms=NON_COMMERCIAL,
         model_flags=("entailment_model", "esim_model"),
         fitted_on=_CHAT_RATINGS,
         label="P(entailment)",

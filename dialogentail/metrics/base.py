@@ -9,6 +9,8 @@ from dialogentail.dialogue import Example
 Value = float | int | str | None
 Row = dict[str, Value]
 
+NON_COMMERCIAL = "non-commercial use only"
+
 
 @dataclass(frozen=True, kw_only=True)
 class MetricOptions:
@@ -35,7 +37,10 @@ class MetricOptions:
 
 
 class Metric(Protocol):
-    """Scores examples, each by itself. Building one is cheap: weights load on the first call of `score`."""
+    """Scores examples, each by itself. Building one is cheap: weights load on the first call of `score`.
+
+    Where a model that the user names changes them, it may have its own `revision`, `terms` or `reads`, as its spec has.
+    """
 
     @property
     def columns(self) -> tuple[str, ...]:

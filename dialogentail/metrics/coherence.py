@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from dialogentail.dialogue import Example, Turn
-from dialogentail.metrics.base import MetricOptions, Row, part_names, parts
+from dialogentail.metrics.base import NON_COMMERCIAL, MetricOptions, Row, part_names, parts
 from dialogentail.metrics.checks import Fault
 from dialogentail.metrics.corrections import Corrections
 from dialogentail.models.fingerprint import precision_setting
@@ -15,7 +15,6 @@ from dialogentail.models.judge.exchange import Exchange, is_mostly_english, othe
 from dialogentail.models.judge.folder import (
     JUDGE,
     LARGE_JUDGE,
-    NON_COMMERCIAL,
     SMALL_JUDGE,
     HeadsFolder,
     JudgeFolder,

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from dialogentail.io.files import atomic_path, write_text
 from dialogentail.metrics.length import Length
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes and limits")

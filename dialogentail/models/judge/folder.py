@@ -22,7 +22,6 @@ JUDGE = _SHIPPED / "coherence"
 MULTILINGUAL = "multilingual"
 """The subfolder with the judge of other languages than English."""
 
-NON_COMMERCIAL = "non-commercial use only"
 
 Features = Mapping[str, tuple[str, ...]]
 """For each head, the groups of features that it reads: a detector's name, or ``quality``."""
