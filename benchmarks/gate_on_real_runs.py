@@ -1,7 +1,7 @@
 """``compare --fail_on_regression`` on tau-bench, whose four trials are one agent run four times on the same 50 tasks.
 
-Every ordered pair of trials should pass. The first trial with a fifth of its replies cut off, or with its dollar amounts
-changed, should fail against each of the others.
+Every ordered pair of trials should pass. The first trial with a fifth of its replies cut off, or with its dollar
+amounts changed, should fail against each of the others.
 """
 
 import argparse

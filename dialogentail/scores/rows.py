@@ -26,7 +26,7 @@ def to_rows(
 ) -> Iterator[Record]:
     """Who said what, its scores, and the user's own fields. A chat's rows also get their conversation's."""
     shared = _conversation_columns(conversation.replies, specs) if conversation.is_chat else {}
-    history, sources = _Cells(_turn_cell), _Cells(asdict)
+    history, sources = _Cells(_turn_cell), _Cells[Source](asdict)
     for reply in conversation.replies:
         example = reply.example
         row: Record = {"id": example.id, "system": example.system, "conversation_id": example.conversation_id}

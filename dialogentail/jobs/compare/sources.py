@@ -45,16 +45,7 @@ def load_tables(given: Sequence[Input], names: Sequence[str], settings: GateSett
     stored, logs = _read(dict(zip(sources, given, strict=True)), settings)
     lacking = list(dict.fromkeys(fact for scores in stored.values() for fact in scores.facts_not_stored))
     specs = _choose(stored, logs, lacking, settings)
-    for scores in stored.values():
-        scores.require(specs)
-    if logs and (
-        theirs := [
-            s.name for s in specs if not s.builder and any(s.name in each.signatures for each in stored.values())
-        ]
-    ):
-        cause = f"cannot be scored for {theirs[0]}, which the stored scores have but is not one of our metrics"
-        remedy = "Give the function in --metrics, as module:function, or name only other metrics there"
-        raise InputError(cause, remedy=remedy, path=display_name(next(iter(logs))))
+    _require_columns(specs, stored, logs)
 
     scorer = settings.scorer(
         spec for spec in specs if spec.builder and (logs or _must_run(spec, stored, lacking, settings))
@@ -78,7 +69,6 @@ def load_tables(given: Sequence[Input], names: Sequence[str], settings: GateSett
             if source in logs:
                 examples = [without_facts(example, lacking) for example in logs[source]]
                 replies = [verdicts(*_with_own_columns(*scored, specs)) for scored in scorer.score(examples)]
-                _require_rows_and_columns(logs[source], specs)
             else:
                 again = settings.scorer(scorer.specs[metric] for metric in outdated[source])
                 replies = stored[source].replies(verdicts, again, lacking)
@@ -206,12 +196,26 @@ def _with_own_columns(
     return replace(example, extra={k: v for k, v in example.extra.items() if k not in own}), {**scores, **numbers}
 
 
-def _require_rows_and_columns(examples: Sequence[Example], specs: Sequence[MetricSpec]) -> None:
-    if not examples:
-        raise InputError("has no rows", remedy="Check the file")
-    for column in (spec.name for spec in specs if not spec.builder):
-        if not any(example.ratings if column == "rating" else column in example.extra for example in examples):
-            raise InputError(f"has no {column} column", remedy="Choose from its columns, or score it again")
+def _require_columns(
+    specs: Sequence[MetricSpec], stored: Mapping[str, StoredScores], logs: Mapping[str, Sequence[Example]]
+) -> None:
+    """Stored scores must hold every metric, and a log those that we cannot compute."""
+    remedy = "Choose from its columns, or score it again"
+    for scores in stored.values():
+        if absent := [spec.name for spec in specs if spec.name not in scores.columns]:
+            raise InputError(f"has no {absent[0]} column", remedy=remedy, path=scores.name)
+    signed = {metric for scores in stored.values() for metric in scores.signatures}
+    for source, examples in logs.items():
+        with located(display_name(source)):
+            if not examples:
+                raise InputError("has no rows", remedy="Check the file")
+            for column in (spec.name for spec in specs if not spec.builder):
+                if column in signed:
+                    cause = f"cannot be scored for {column}, which the stored scores have but is not one of our metrics"
+                    advice = "Give the function in --metrics, as module:function, or name only other metrics there"
+                    raise InputError(cause, remedy=advice)
+                if not any(example.ratings if column == "rating" else column in example.extra for example in examples):
+                    raise InputError(f"has no {column} column", remedy=remedy)
 
 
 def _check_signatures(by_source: Mapping[str, Mapping[str, str]], specs: Sequence[MetricSpec]) -> None:

@@ -15,7 +15,7 @@ from dialogentail.logs.fields import Tally
 from dialogentail.logs.in_memory import InMemory, Input
 from dialogentail.logs.reading import ReadOptions
 from dialogentail.logs.values import as_name
-from dialogentail.metrics import METRICS, Fact, MetricSpec
+from dialogentail.metrics import METRICS, Fact
 from dialogentail.report.wording import listed
 from dialogentail.scores.conversations import ScoredReply, Verdicts, in_conversations
 from dialogentail.scores.files.reading import Marks, first_record, read_rows
@@ -76,11 +76,6 @@ class StoredScores:
 
     def holds(self, fact: Fact) -> bool:
         return (self.format > 1 or fact == "system_prompt") and any(row.get(fact) for row in self.rows)
-
-    def require(self, specs: Iterable[MetricSpec]) -> None:
-        if absent := [spec.name for spec in specs if spec.name not in self.columns]:
-            remedy = "Choose from its columns, or score it again"
-            raise InputError(f"has no {absent[0]} column", remedy=remedy, path=self.name)
 
     def outdated(self, scorer: Scorer, lacking: Sequence[Fact]) -> list[str]:
         """The metrics to score again: those of an earlier release, and those that saw what another side lacks."""
