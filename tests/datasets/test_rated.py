@@ -178,8 +178,9 @@ def test_a_group_is_the_same_sets_everywhere():
         "fit": 4,
         "today": 8,
         "today-fit": 8,
+        "grounding-fit": 7,
     }
-    assert set(ALL_REPORT_SETS) == {*GROUPS["report"], *GROUPS["today"], "decode"}
+    assert set(ALL_REPORT_SETS) == {*GROUPS["report"], *GROUPS["today"], "decode", "ragtruth"}
     assert {RATED_SETS[name].use for name in expand_set_names(["fit", "today-fit"])} == {"fit"}
 
 
