@@ -114,8 +114,9 @@ def test_half_an_emoji_scores_as_the_replacement_character(tiny_judge, history):
     assert cut == dialogentail.score("hi \ufffd", "ok \ufffd", coherence_model=tiny_judge)
 
 
-@pytest.mark.parametrize(("name", "warned"), [("oasst1", True), ("usr-personachat", False)])
+@pytest.mark.parametrize(("name", "warned"), [("halie", True), ("usr-personachat", False)])
 def test_figures_on_a_set_that_the_judges_learned_from_come_with_a_warning(cli, public_data, tiny_judge, name, warned):
-    run = cli("benchmark", name, "--metrics", "coherence,length", "--coherence_model", tiny_judge, "--resamples", 100)
+    flags = "--coherence_model", tiny_judge, "--resamples", 100, "--no_baselines"
+    run = cli("benchmark", name, "--metrics", "coherence,length", *flags)
     warning = f"The coherence that ships was fitted on {name}: figures there flatter it.\n"
     assert (run.status, warning in run.err, "flatter" in run.err) == (0, warned, warned)
