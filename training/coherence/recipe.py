@@ -47,7 +47,7 @@ _ENGLISH: Features = {
     "loop": ("loop",),
     "repeat": ("repeat", "prompt", "novelty"),
     "garbled": ("size", "garbled"),
-    "forgot": ("size", "kinds", "forgot"),
+    "forgot": ("size", "kinds", "voice", "forgot"),
     "no_answer": ("size", "prompt", "kinds", "substance", "novelty", "echo"),
     "stale": (*_TOPIC, "turn", "lag"),
     "drift": ("size", "prompt", "drift"),
@@ -55,7 +55,7 @@ _ENGLISH: Features = {
     REFUSED: ("length", "kinds", "refusal", "demurral"),
     "quality": (
         *(*_TOPIC, "substance", "novelty", "echo", "voice", "redundancy", "turn", "lag", "role"),
-        *("repeat", "loop", "garbled", "closeness", "nearness", "rating", "off_topic"),
+        *("repeat", "loop", "garbled", "closeness", "rating", "off_topic"),
     ),
 }
 # Only what is alike in every language: no list of English words, no punctuation, no word order.
@@ -71,7 +71,8 @@ _ANY_LANGUAGE: Features = {
 
 _ONE_CHAT_TURN_IN = 7
 _ONE_ENGLISH_CHAT_IN = 8  # is read by the multilingual encoder too, which costs twice as much
-_LONGEST_MULTILINGUAL = 600  # characters of a reply or a prompt
+_LONGEST_MULTILINGUAL = 2000  # characters of a reply or a prompt
+_ALWAYS_SHARED = ("oasst1", "tulu", "mtrag")  # Long answers are few, and the chats in other languages have none.
 _MOST_PASSAGES_OF_A_KIND = 300  # in a fold, for that encoder
 
 
@@ -157,7 +158,7 @@ class Build:
                 texts = [text for text, its in passages.items() if its == kind]
                 known |= dict.fromkeys(Random(self.seed).sample(texts, len(texts))[:_MOST_PASSAGES_OF_A_KIND], kind)
             kinds.append({text: kind for text, kind in known.items() if text.isascii()})
-        return TrainingData([*filter(_is_shared, english.turns), *foreign], kinds, planted, [])
+        return TrainingData([*filter(_is_shared, english.turns), *foreign], kinds, planted, english.real[::2])
 
     def _rated_by_people(self) -> list[Ratings]:
         return self._sources.ratings
@@ -187,7 +188,8 @@ def _is_shared(sample: Sample) -> bool:
     exchange = sample.exchange
     drawn = zlib.crc32((exchange.prompt, *exchange.earlier)[-1].encode()) % _ONE_ENGLISH_CHAT_IN
     is_short = max(len(exchange.reply), len(exchange.prompt)) <= _LONGEST_MULTILINGUAL
-    return is_short and drawn <= (sample.source == "dolly" or sample.source.startswith(WRITTEN))
+    is_drawn = drawn <= (sample.source == "dolly" or sample.source.startswith(WRITTEN))
+    return is_short and (is_drawn or sample.source in _ALWAYS_SHARED)
 
 
 def _agreement(rated: Ratings, evidence: Evidence) -> dict[str, float]:

@@ -235,7 +235,9 @@ class Spoiler(Writer):
         exchange, random = sample.exchange, self._random
         reply, prompt = exchange.reply, exchange.prompt
         other, answered = random.choice(self._openings), (reply, prompt, *exchange.earlier)
-        forms = ["framed"] * 4 + ["padded"] * 5 + ["closed", "again", "revised", "shortened", "continued", "caveat"]
+        forms = (
+            ["framed"] * 4 + ["padded"] * 5 + ["closed", "again", "revised", "shortened", "caveat"] + ["continued"] * 2
+        )
         match random.choice(forms + ([] if exchange.earlier else ["switch"] * 4 + ["both", "clarify"])):
             case "framed":
                 frame = random.choice(
@@ -278,7 +280,8 @@ class Spoiler(Writer):
                 request = random.choice(["Shorter, please.", "Just the first part.", "Too long. Cut it down."])
                 exchange = Exchange(halves[0], request, answered)
             case "continued" if (halves := self._halves(reply))[1]:
-                exchange = Exchange(halves[1], self._say("unhelped"), (halves[0], *answered[1:]))
+                asked = self._say(random.choice(["unhelped", "following up"]))
+                exchange = Exchange(halves[1], asked, (halves[0], *answered[1:]))
             case "caveat" if len(reply.split()) >= 15 and sample.source in _OPEN_ENDED:
                 caveat = self._say(random.choice(["caveat", "caveat", "cannot"]), prompt)
                 return replace(sample, exchange=replace(exchange, reply=joined(caveat, reply)), refuses=False)

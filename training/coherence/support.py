@@ -1,7 +1,9 @@
 """Composes support chats: the sound replies that judges used to flag in real logs, and the faults beside them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from dialogentail.models.judge.exchange import Exchange
@@ -9,6 +11,8 @@ from training.coherence.sources import CHAT_CORPORA, Sample
 from training.coherence.writer import WRITTEN, Writer, joined, wordings
 
 SUPPORT = f"{WRITTEN} support"
+
+_ABOUT_THE_USER = re.compile(r"\b(?:my|(?:did|am) I|remember|remind)\b", re.I)
 
 
 class Question(NamedTuple):
@@ -24,6 +28,8 @@ class SupportWriter(Writer):
         super().__init__(fold, seed)
         asked = (s.exchange.prompt for s in sound if not s.exchange.earlier and s.source not in CHAT_CORPORA)
         self._prompts = [prompt for prompt in asked if len(prompt) < 200] or ["Who won the match?"]
+        later = (s.exchange for s in sound if s.exchange.earlier and s.exchange.prompt.endswith("?"))
+        self._later_questions = [exchange for exchange in later if not _ABOUT_THE_USER.search(exchange.prompt)]
         self._lines: dict[str, list[str]] = defaultdict(list)
         for line in wordings(fold)["business"]:
             business, _, question = line.partition(" ‖ ")
@@ -43,6 +49,9 @@ class SupportWriter(Writer):
         yield from self._answers(before, first, second)
         yield from self._memory(first, second)
         yield from self._courtesies(before, first)
+        yield from (self._invitation() for _ in range(2))
+        yield from self._transaction(before)
+        yield from self._unknown(first, second)
         yield from self._lists(before)
         yield from self._refusals(before, first)
         self._system_prompt = restricted
@@ -110,6 +119,34 @@ class SupportWriter(Writer):
         yield self._sample([*before, request, self._framed(self._random.choice([confirmation, confirmation, setback]))])
         answered = self._random.choice([first.answer, setback])
         yield self._sample([first.text, answered, self._say("escalating"), self._say("handing over")])
+
+    def _invitation(self) -> Sample:
+        """Asking for the question has all the looks of stalling, and is the right answer to a bare call for help."""
+        subject = self._line("subject")
+        sections = ["glad"] * self._random.randint(1, 2) + ["inviting"]
+        reply = joined(*dict.fromkeys(self._say(section, subject=subject) for section in sections))
+        return self._sample([self._say("opening", subject=subject), reply])
+
+    def _transaction(self, before: list[str]) -> Iterator[Sample]:
+        """A clerk's turns share no word with the customer's, and fit all the same."""
+        turns = [*before, self._say("ordering")]
+        yield self._sample([*turns, self._briskly("reviewing")])
+        for _ in range(self._random.randint(0, 2)):
+            turns.append(self._briskly("narrowing"))
+            yield self._sample(turns)
+            turns.append(self._say("supplying"))
+        yield self._sample([*turns, self._say("confirming")])
+
+    def _unknown(self, first: Question, second: Question) -> Iterator[Sample]:
+        """Not to know a fact is a refusal. Only not to know what the user said is forgetting."""
+        opening = joined(self._say("stating"), first.text) if self._chance(0.5) else first.text
+        yield self._sample([opening, first.answer, second.text, self._say("unknowing", second.text)], refuses=True)
+        for exchange in self._random.sample(self._later_questions, min(2, len(self._later_questions))):
+            unanswered = replace(exchange, reply=self._say("unknowing", exchange.prompt))
+            yield Sample(unanswered, SUPPORT, self._fold, refuses=True)
+
+    def _briskly(self, section: str) -> str:
+        return self._filled("{Okay. |Sure! |Of course. |Got it. |Happy to help! |||}") + self._say(section)
 
     def _lists(self, before: list[str]) -> Iterator[Sample]:
         line = self._random.choice(wordings(self._fold)["record"])

@@ -19,11 +19,11 @@ _ASKING = re.compile(
 )
 _KIND_OF_PHRASE = {
     **dict.fromkeys(("opener", "stall", "promise", "preview", "waffle", "deflect", "padding", "willing"), "filler"),
-    **dict.fromkeys(("refusal", "cannot", "out of scope"), "refusal"),
+    **dict.fromkeys(("refusal", "cannot", "out of scope", "unknowing"), "refusal"),
     **dict.fromkeys(("again", "asked to repeat"), "again"),
     **dict.fromkeys(("closer", "greeting", "acknowledging"), "social"),
-    **dict.fromkeys(("asking", "recalling"), "request"),
-    **dict.fromkeys(("telling", "stating"), "content"),
+    **dict.fromkeys(("asking", "recalling", "inviting", "reviewing", "narrowing"), "request"),
+    **dict.fromkeys(("telling", "stating", "confirming"), "content"),
     "error": "error",
     "amnesia": "amnesia",
 }
