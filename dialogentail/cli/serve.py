@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if not all(map(find_spec, ("fastapi", "uvicorn", "prometheus_client"))):
-        raise InputError("the server needs the extra `serve`", remedy="Run pip install 'dialogentail[serve]'")
+        raise InputError("the server needs the extra `serve`", remedy="In a checkout, run pip install '.[serve]'")
     from dialogentail.server import serve
 
     serve(**given_keywords(args, ServeKeywords))

@@ -73,7 +73,7 @@ class ChatEndpoint:
 
     def __init__(self, url: str, model: str, *, concurrency: int | None = None, timeout: float | None = None) -> None:
         if importlib.util.find_spec("openai") is None:
-            raise InputError("llm_judge needs the openai package", remedy="Run pip install 'dialogentail[llm]'")
+            raise InputError("llm_judge needs the openai package", remedy="Run pip install openai (the [llm] extra)")
         parts = _parse_url(url)
         self._host = parts.netloc.rpartition("@")[2].lower()
         self._url = f"{parts.scheme}://{self._host}{parts.path.rstrip('/')}"
