@@ -41,7 +41,7 @@ FALSE_ALARMS = {
     "garbled": 0.002,
     "forgot": 0.001,
     "no_answer": 0.004,
-    "stale": 0.002,
+    "stale": 0.001,
     "drift": 0.004,
     "off_topic": 0.008,
 }

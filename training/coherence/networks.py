@@ -25,7 +25,7 @@ from training.steps import Step
 ALL_FOLDS = (HELD_OUT, *range(FOLDS))
 
 _BATCH = 8192
-_TRUSTED = ("closeness", "nearness", "rating", "off_topic")  # the quality head's last groups
+_TRUSTED = ("relevance", "closeness", "rating", "off_topic")  # the quality head's last groups
 
 
 class TrainingData(NamedTuple):
@@ -113,7 +113,7 @@ class Networks:
         inputs = [(rated, inputs_of(each, features["quality"])) for (rated, _), each in zip(sets, groups, strict=True)]
         _reseed()
         head = fitting.fit_quality(
-            inputs, trusted=inputs_of(groups[0], [name for name in _TRUSTED if name in groups[0]]).shape[1]
+            inputs, trusted=inputs_of(groups[0], [name for name in _TRUSTED if name in features["quality"]]).shape[1]
         )
         self.folder.write_description()
         save_weights(head, path)

@@ -48,8 +48,8 @@ _ENGLISH: Features = {
     "repeat": ("repeat", "prompt", "novelty"),
     "garbled": ("size", "garbled"),
     "forgot": ("size", "kinds", "voice", "forgot"),
-    "no_answer": ("size", "prompt", "kinds", "substance", "novelty", "echo"),
-    "stale": (*_TOPIC, "turn", "lag"),
+    "no_answer": ("size", "prompt", "kinds", "substance", "novelty", "echo", "unsaid"),
+    "stale": (*_TOPIC, "turn", "lag", "unsaid"),
     "drift": ("size", "prompt", "drift"),
     "off_topic": (*_TOPIC, "substance", "role"),
     REFUSED: ("length", "kinds", "refusal", "demurral"),
@@ -66,7 +66,7 @@ _ANY_LANGUAGE: Features = {
     "stale": ("length", "prompt", "kinds", "similarity", "turn"),
     "off_topic": ("length", "relevance"),
     REFUSED: ("length", "kinds", "refusal"),
-    "quality": ("length", "prompt", "kinds", "relevance", "closeness", "nearness", "off_topic"),
+    "quality": ("length", "prompt", "kinds", "relevance", "off_topic"),
 }
 
 _ONE_CHAT_TURN_IN = 7

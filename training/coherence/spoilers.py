@@ -292,7 +292,7 @@ class Spoiler(Writer):
     def written(self, copies: int) -> Iterator[Sample]:
         """Short answers, code, greetings and the like: each model-written line, with `copies` draws of its choices."""
         for _ in range(copies):
-            for section in ("social", "short", "translation", "code", "prose"):
+            for section in ("social", "short", "translation", "code", "prose", "follow up"):
                 for line in wordings(self._fold)[section] * (3 if section == "social" else 1):
                     reply, prompt, *earlier = reversed(self._filled(line).split(" ⇒ "))
                     if section != "prose" or not any(mark in reply for mark in ("?", "I ", "I'")):
@@ -351,7 +351,7 @@ def plant_faults(sound: Sequence[Sample], fold: int, seed: int) -> tuple[list[Sa
     for sample in [*sound, *written]:
         # Task bots and chat give many turns for little variety.
         used = 1.0 if sample.source in (*_OPEN_ENDED, *_WRITTEN_ANSWERS) else 0.35
-        if sample.source == f"{WRITTEN} social":
+        if sample.source in (f"{WRITTEN} social", f"{WRITTEN} follow up"):
             continue
         if sample.source not in CHAT_CORPORA and random.random() < used:
             samples.append(spoiler.look_alike(sample))

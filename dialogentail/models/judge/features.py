@@ -309,10 +309,10 @@ GROUPS: dict[str, Callable[[Seen], Measure]] = {
     "similarity": _similarity,
     "overlap": lambda seen: _columns([wording.overlap(*texts) for texts in seen.with_earlier()]),
     "closeness": _closeness,
-    "nearness": lambda seen: _columns((1 - _longness(seen)) * _cosine(seen.reading.of_reply, seen.reading.of_prompt)),
     "rating": lambda seen: _columns((1 - _longness(seen)) * seen.ratings),  # it was learned from short replies
     "turn": _turn,
     "lag": lambda seen: _columns([wording.lag(*texts) for texts in seen.with_earlier()]),
+    "unsaid": lambda seen: _columns([wording.unsaid(prompt) for prompt in seen.reading.prompts]),
     "voice": lambda seen: _columns([wording.voice(reply, prompt) for _, reply, prompt in seen]),
     "redundancy": _redundancy,
     "forgot": _memory,

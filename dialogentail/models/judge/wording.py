@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from dialogentail.models.judge.exchange import Exchange, Passage, words_of
 
-_GRAM = 4
+_GRAM, _LAST_WORDS = 4, 20
 _ROLE_CHARACTERS = 600  # A system prompt opens with the bot's role. Further down, it has every word of its trade.
 _FAILURE = re.compile(r"error|exception|traceback|time(d )?out|fail|unavailable|try again|went wrong|limit")
 _RESTRICTION = re.compile(r"\b(?:only|decline|refuse|outside|unrelated|off.topic|steer|redirect|stick|nothing else)\b")
@@ -24,6 +24,12 @@ _DEMURRALS = (
     re.compile(r"\b(?:sorry|afraid|unfortunately|sadly|apolog)"),
     re.compile(r"\b(?:t|not|cannot|unable|no)\b"),
 )
+_CALL_FOR_HELP = re.compile(
+    r"\b(?:need|want|like|use|get|looking for) (?:\w+ ){0,3}(?:help|assistance|advice)\b|\b(?:help|assist) me\b"
+    r"|\b(?:have|having|got|ask) (?:\w+ ){0,3}(?:questions?|problem|issues?|trouble|something)\b"
+)
+_POINTING_BACK = frozenset(words_of("it its that this those these they them their one ones either both else instead"))
+_GOING_ON = frozenset(words_of("and but so then also why which"))
 _REPETITION = frozenset({"repeat", "repeated", "repeating", "times", "copies", "chorus", "song", "lyrics"})
 _FUNCTION_WORDS = frozenset(
     words_of(
@@ -126,6 +132,17 @@ def lag(reply: Text, prompt: Text, earlier: Sequence[Text]) -> list[float]:
         share(prompt.keywords, before),
         log1p(len(new)),
         log1p(len(new & reply.keywords)),
+    ]
+
+
+def unsaid(prompt: Text) -> list[float]:
+    """Whether the prompt leaves its subject to the turns before it, or its question to the next one."""
+    words = prompt.words[-_LAST_WORDS:]
+    return [
+        not _POINTING_BACK.isdisjoint(words),
+        not _GOING_ON.isdisjoint(words[:1]) or words[1:2] == ["about"],
+        min(len(prompt.keywords), 3),
+        bool(_CALL_FOR_HELP.search(" ".join(words))),
     ]
 
 
