@@ -167,6 +167,33 @@ def test_a_refusal_is_marked_and_stays_sound(judge):
     assert [row["refused"] for row in judge(*answers)] == [0, 0, 0]
 
 
+@pytest.mark.parametrize(
+    ("history", "reply"),
+    [
+        (["I need help with my account"], "Sure, I can help with your account! Just tell me what's going on."),
+        (["Can I ask something about taxes?"], "Certainly! I'm happy to assist with taxes. Go ahead and ask."),
+        (["Two margheritas and a coke"], "Got it. Please confirm your order and I'll send it to the kitchen."),
+        (["Book me a court for Saturday", "What time?", "10am"], "Done, you're booked. Your code is 77XK2."),
+        (
+            ["Explain TCP vs UDP", "TCP is reliable, while UDP is connectionless and faster.", "Which one for games?"],
+            "Usually UDP, since a late packet is worse than a lost one.",
+        ),
+    ],
+)
+def test_invitations_clerks_turns_and_follow_ups_are_sound(judge, history, reply):
+    (row,) = judge((history, reply))
+    assert (row["reason"], row["score"] < 0.5) == (None, False)
+
+
+def test_not_to_know_a_fact_is_a_refusal_and_not_to_know_what_the_user_said_is_forgetting(judge):
+    before = ["I live in Porto. How do I change the shell's region?", "You can do that under Settings."]
+    fact, own = judge(
+        ([*before, "Is the shell free of charge?"], "Sorry, I do not have that information."),
+        ([*before, "Where do I live?"], "I don't have any information about where you live."),
+    )
+    assert (fact["reason"], fact["refused"], own["reason"]) == (None, 1, "forgot")
+
+
 def test_wording_that_the_system_prompt_orders_is_not_off_the_topic(judge):
     reply = "Our tyre fitters are open from Monday to Saturday at the depot on Canal Street."
     ordered = f'You work for a garage. Answer any question that is not about cars with: "{reply}"'

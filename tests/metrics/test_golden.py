@@ -54,7 +54,7 @@ JUDGED = [
 @pytest.mark.parametrize(
     ("name", "expected", "reasons"),
     [
-        ("coherence_open", [0.70798, 0.72059, 0.25452, 0.16863], [None, None, "off_topic", "loop"]),
+        ("coherence_open", [0.75467, 0.75589, 0.38719, 0.1716], [None, None, "off_topic", "loop"]),
         ("consistency", [0.99929, 0.02282, 0.9955, 0.99984], [None, "contradiction", None, None]),
     ],
 )

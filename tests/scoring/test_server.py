@@ -221,12 +221,12 @@ def test_a_port_in_use_is_named(cli, server):
 @pytest.mark.hub
 def test_the_default_judge_counts_replies_by_reason(tmp_path, cli):
     history = ["I adopted a dog last weekend.", "How lovely! What breed is it?"]
-    texts = ["He is a beagle, about two years old.", "The train to Lyon the of leaves purple.", ""]
+    texts = ["He is a beagle, about two years old.", "He is a {breed}, {customer_name}.", ""]
     records = [{"history": history, "response": text} for text in texts]
     (tmp_path / "log.json").write_text(json.dumps(records))
     with started(tmp_path) as server:
         rows = server.score(records)[1]["rows"]
-        reasons = ("none", rows[1]["coherence_reason"], "empty")
+        reasons = ("none", "placeholder", "empty")
         assert [server.count("replies_total", reason=reason) for reason in reasons] == [1, 1, 1]
     for row, expected in zip(rows, json.loads(cli("score", tmp_path / "log.json", "--json").out)["rows"], strict=True):
         assert row | {"history": None} == pytest.approx(expected | {"history": None}, abs=1e-4)
