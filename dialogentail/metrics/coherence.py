@@ -104,7 +104,7 @@ class Coherence:
 
     def _add_details(self, row: Row, example: Example, exchange: Exchange, verdict: "Verdict | None") -> None:
         column, language = self._details, language_of(exchange.reply)
-        row[column["language"]] = None if language == "en" else language
+        row[column["language"]] = language if language != "en" and language in other_languages(exchange) else None
         row[column["truncated"]] = int(exchange.truncated)
         if verdict:
             row[column["reason"]], row[column["quote"]] = verdict.reason, self.corrections.exact(verdict.quote, example)

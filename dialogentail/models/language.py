@@ -34,7 +34,7 @@ NOT_ENGLISH = frozenset(_FOREIGN.split())
 """The commonest words of the other languages that have Latin letters."""
 
 _SAMPLE_CHARACTERS = 400
-_FEWEST_WORDS = 3
+_FEWEST_WORDS, _MOST_WORDS_IN_DOUBT = 3, 7
 _CERTAINTY = 0.95
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # scripts with no spaces between words
 _UNSPACED_PAIR = re.compile(f"[{_UNSPACED}]{{2}}")
@@ -91,6 +91,13 @@ def is_plainly_english(text: str) -> bool:
     if plain.isascii() and NOT_ENGLISH.isdisjoint(words) and (own or len(set(found)) > 2):
         return 7 * len(found) >= len(words)
     return 4 * len(found) >= len(words) and own > 1 and not in_other_script(text)
+
+
+def may_be_english(text: str) -> bool:
+    """A few words such as "i hope so", which the identifier takes for Slovene."""
+    words = text.lower().encode(errors="replace").translate(_SPACES).decode().split()
+    is_short = text.isascii() and len(words) <= _MOST_WORDS_IN_DOUBT
+    return is_short and NOT_ENGLISH.isdisjoint(words) and not _ENGLISH_WORDS.isdisjoint(words)
 
 
 def in_other_script(text: str) -> bool:

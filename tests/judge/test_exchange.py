@@ -87,6 +87,9 @@ def test_only_prose_may_be_foreign(text, language):
         (["Wann öffnet das Museum am Sonntag?", "Um 9.", "Danke!", "Gerne."], {"de"}),
         (["Wann öffnet das Museum am Sonntag?", "Um 9.", "And what about the park?", "At 8."], set()),
         (["Да?", "Да."], {"und"}),
+        (["i will take part in the finals soon .", "i hope so ."], set()),
+        (["Do you want beef or lamb?", "no , i 'm stuffed ."], set()),
+        (["What does she ask on the phone?", "Wo ist mein Paket?"], {"de"}),
     ],
 )
 def test_an_exchange_is_in_the_languages_of_its_latest_turns_that_tell(turns, languages):

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple, Self
 
 from dialogentail.dialogue import Turn
-from dialogentail.models.language import in_other_script, language_identifier, language_of
+from dialogentail.models.language import in_other_script, language_identifier, language_of, may_be_english
 from dialogentail.models.nli import Pair
 from dialogentail.text import normalize, whole_characters
 
@@ -148,11 +148,13 @@ def _is_prose(line: str) -> bool:
 def other_languages(exchange: Exchange) -> set[str]:
     """The codes of the languages besides English that the reply and its prompt are in; ``und`` for one unknown.
 
-    Where both are too short to tell, the turns before them do.
+    Where both are too short to tell, the turns before them do. Beside English, what may be English is.
     """
     texts = exchange.reply, exchange.prompt
     if not (found := set(filter(None, map(language_of, texts)))):
         found = set(islice(filter(None, map(language_of, exchange.earlier[:6])), 1))
+    elif found != {"en"} and "en" in map(language_of, (*texts, *exchange.earlier[:2])):
+        found = {language for text in texts if (language := language_of(text)) and not may_be_english(text)}
     return found - {"en"} or ({UNKNOWN_LANGUAGE} if any(map(in_other_script, texts)) else set())
 
 
