@@ -43,7 +43,8 @@ def measure(pairs: int, answers: int) -> Speeds:
     Encoder._run = timed  # type: ignore[method-assign, assignment]
     metric = create_metric("coherence", MetricOptions(device="cpu"))
     metric.score(load_rated("zhao-dailydialog").examples[:30])
-    workloads = {"short chat": load_rated("grade-convai2").examples[:pairs], "300 words": long_answers(answers, 300)}
+    chat = [*load_rated("grade-convai2").examples, *load_rated("zhao-personachat").examples]
+    workloads = {"short chat": chat[:pairs], "300 words": long_answers(answers, 300)}
     speeds = {}
     for title, examples in workloads.items():
         encoding.clear()
@@ -54,7 +55,7 @@ def measure(pairs: int, answers: int) -> Speeds:
     return speeds
 
 
-def speeds_of(checkout: Path, pairs: int = 600, answers: int = 30) -> Speeds:
+def speeds_of(checkout: Path, pairs: int = 1500, answers: int = 30) -> Speeds:
     """In a process of its own, on one thread."""
     command = [sys.executable, __file__, "--json", f"--pairs={pairs}", f"--answers={answers}"]
     environment = os.environ | {"PYTHONPATH": str(checkout), "OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
@@ -65,7 +66,7 @@ def speeds_of(checkout: Path, pairs: int = 600, answers: int = 30) -> Speeds:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--against", type=Path, metavar="DIR", help="a checkout of another release")
-    parser.add_argument("--pairs", type=int, default=600, help="rows of grade-convai2")
+    parser.add_argument("--pairs", type=int, default=1500, help="rows of short chat")
     parser.add_argument("--answers", type=int, default=30, help="answers of 300 words")
     parser.add_argument("--json", action="store_true", help="print only our figures, as JSON")
     args = parser.parse_args()

@@ -17,8 +17,9 @@ from pathlib import Path
 from dialogentail.report.tables import format_table
 
 READ = """
-import resource, sys, time
-from dialogentail.logs.reading import read_examples
+import importlib, os, resource, sys, time
+package = "logs" if os.path.isdir("dialogentail/logs") else "formats.examples"  # as it was in 0.1
+read_examples = importlib.import_module(f"dialogentail.{package}.reading").read_examples
 start = time.process_time()
 count = sum(1 for _ in read_examples(sys.argv[1]))
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
