@@ -63,7 +63,7 @@ class Standing:
 def standings(groups: Sequence[Sums]) -> list[Standing]:
     """Each group's 95% interval, and Fisher's exact test against all the others together, with Holm's correction."""
     whole = sum(groups, Sums())
-    correlation = _correlation(whole)
+    correlation = _correlation(groups)
     p_values = {
         place: _p_of_higher(group, whole - group, correlation)
         for place, group in enumerate(groups)
@@ -73,11 +73,18 @@ def standings(groups: Sequence[Sums]) -> list[Standing]:
     return [Standing(_interval(group, correlation), corrected.get(place)) for place, group in enumerate(groups)]
 
 
-def _correlation(whole: Sums) -> float:
-    """How alike two replies of one conversation are, from 0 to 1. All groups tell it, since a small one cannot."""
-    if (inflation := whole.inflation) is None or whole.nn == whole.n:
-        return 1.0
-    return min(max((inflation - 1) / (whole.nn / whole.n - 1), 0.0), 1.0)
+def _correlation(groups: Sequence[Sums]) -> float:
+    """How alike two replies of one conversation are, from 0 to 1. All groups tell it, since a small one cannot.
+
+    Each tells it around its own share, or a group that is truly worse would pass for chats that hang together.
+    """
+    excess = most = 0.0
+    for group in groups:
+        if (inflation := group.inflation) is not None:
+            variance = group.b * (1 - group.share)
+            excess += variance * (inflation - 1)
+            most += variance * (group.nn / group.n - 1)
+    return min(max(excess / most, 0.0), 1.0) if most else 1.0
 
 
 def _effective_size(group: Sums, correlation: float) -> float:

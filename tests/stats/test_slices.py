@@ -61,3 +61,12 @@ def test_a_group_that_is_worse_is_found():
 def test_no_groups_and_groups_with_nothing_judged():
     assert standings([]) == []
     assert [group.interval is None for group in standings([Sums(), singles(9, 1)])] == [True, False]
+
+
+def test_a_fault_in_most_chats_of_one_group_is_not_taken_for_chats_that_hang_together():
+    days = [
+        sums([7, 5, 4, 11, 6, 7, 5, 8], [0, 0, 1, 0, 0, 0, 0, 0]),
+        sums([8, 25, 10, 7, 5, 17, 6, 11], [0, 0, 0, 0, 0, 1, 0, 0]),
+        sums([6, 11, 4, 9, 8, 11, 7, 21], [4, 0, 1, 1, 1, 3, 1, 5]),
+    ]
+    assert [day.is_worse for day in standings(days)] == [False, False, True]
