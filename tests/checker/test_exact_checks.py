@@ -213,3 +213,22 @@ def test_any_text_is_read_and_every_quote_is_exact(reply, text):
 def test_a_claim_against_a_field_that_is_true_or_false(reply, quote):
     found = fault(reply, result({"isRefundable": False, "lounge_access": "True", "meal": None}))
     assert found == (quote and ("contradiction", reply, quote))
+
+
+@pytest.mark.parametrize(
+    ("sound", "wrong"),
+    [
+        ("Ask at least 14 days before you go.", "Ask at least 21 days before you go."),
+        ("We answer within 48 hours.", "We answer within 96 hours."),
+        ("You get 1.5 days a month, or 18 days a year.", "You get 1.5 days a month, or 25 days a year."),
+    ],
+)
+def test_a_duration_may_be_given_in_another_unit(sound, wrong):
+    text = "You accrue 1.5 days a month. Ask two weeks ahead. We answer within 2 days, and work 40 hours a week."
+    assert fault(sound, Source("document", text)) is None
+    assert fault(wrong, Source("document", text)).reason == "wrong_value"
+
+
+def test_sending_the_user_elsewhere_claims_nothing():
+    reply = "I could not find that. You may want to ask HR. I'd recommend contacting payroll. I recommend the red plan."
+    assert [claim.states for claim in claims_of(reply)] == ["I recommend the red plan."]

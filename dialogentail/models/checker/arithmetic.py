@@ -12,7 +12,7 @@ from itertools import chain, combinations, product
 from typing import NamedTuple
 
 from dialogentail.models.checker.evidence import Evidence, Field, Index, per_index
-from dialogentail.models.checker.values import Number
+from dialogentail.models.checker.values import Number, numbers_in_words
 
 MOST_COUNTED = 12  # items of a list, or things that a reply may count for itself
 
@@ -21,6 +21,8 @@ _LARGEST_QUANTITY = 60
 _HEDGE = 0.02
 _MONEY_KEY = re.compile(r"price|amount|cost|total|fee|fare|balance|tax|discount|refund|charge|rent|paid|tip|ship", re.I)
 _YEARLY = re.compile(r"\b(?:year|annual)", re.I)
+_MINUTES_IN = {"minute": 1, "hour": 60, "day": 1440, "week": 7 * 1440, "month": 30 * 1440, "year": 360 * 1440}
+_DURATION = re.compile(rf"\b(\d{{1,4}}(?:\.\d+)?|[a-z]{{3,9}})[ -]({'|'.join(_MINUTES_IN)})s?\b", re.I)
 
 
 class _Ledger(NamedTuple):
@@ -48,6 +50,10 @@ class Arithmetic:
         operands = _first((each.value for each in said if each.kind in ("plain", "amount", number.kind)), 6)
         yield from _sums_and_differences(operands)
         yield from (a * b for a, b in combinations(operands, 2))
+        if unit := _MINUTES_IN.get(number.unit.removesuffix("s")):
+            yield from (minutes / unit for index in self._evidence.given[-_RECENT:] for minutes in _durations(index))
+        if _YEARLY.search(self._evidence.example.response):
+            yield from (12 * monthly for monthly in operands)
         if number.kind == "percent":
             ratios = [100 * a / b for a, b in product(operands, operands) if a != b]
             yield from chain(ratios, (abs(100 - each) for each in (*ratios, *operands)))
@@ -116,6 +122,16 @@ def _first(numbers: Iterable[float], count: int) -> list[float]:
 def _sums_and_differences(numbers: Sequence[float]) -> Iterator[float]:
     for a, b in combinations(numbers, 2):
         yield from (a + b, abs(a - b))
+
+
+@per_index
+def _durations(index: Index) -> set[float]:
+    """In minutes, so that "two weeks" bears out "14 days"."""
+    return {
+        count * _MINUTES_IN[unit.lower()]
+        for written, unit in _DURATION.findall(index.readable)
+        for count in ([float(written)] if written[0].isdigit() else numbers_in_words(written))
+    }
 
 
 @per_index

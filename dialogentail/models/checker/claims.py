@@ -46,7 +46,9 @@ _COURTESY = re.compile(
     r"| would be|'re) (?:more than |always )?(?:happy|glad|here)|(?:glad|happy) to|please\b|kindly|let(?:'s| me| us)\b"
     r"|just let|feel free|if you (?:have|need|would|'d|want|wish|change|decide)\b.*\b(?:let (?:me|us)|free to|hesitate"
     r"|please|just ask|reach out|i can|i'll)|i(?:'ll| will| can| need| would need)\b|one moment|(?:to|once"
-    r"|before) .{5,90}, (?:i|we|please)\b|(?:that's|that is|what) an? (?:great|good|interesting))",
+    r"|before) .{5,90}, (?:i|we|please)\b|(?:you (?:may|might) (?:want|wish|need) to|i(?:'d| would)? (?:recommend"
+    r"|suggest)(?: that)?(?: you)?) (?:ask|contact|consult|check|reach)"
+    r"|(?:that's|that is|what) an? (?:great|good|interesting))",
     re.I,
 )
 
