@@ -35,6 +35,8 @@ class Coherence:
     ``<name>_truncated`` is 1 past the limit of length.
     """
 
+    _REMEMBERED: int | None = 4096  # passages, at 3 kB each: a chat scored turn by turn sends its history every time
+
     def __init__(self, name: str, folder: HeadsFolder, options: MetricOptions) -> None:
         self._folder, self._multilingual, self._options = folder, folder.multilingual, options
         self._name, self._parts = name, part_names(name, options.last_turns)
@@ -57,7 +59,7 @@ class Coherence:
         for row, example in zip(rows, examples, strict=True):
             if not example.response.strip():
                 continue
-            shown, fault = (example, None) if self._is_old else self.corrections.checked(example)
+            shown, fault = self._checked(example)
             single_turns = ([Turn(turn.content)] for turn in reversed(shown.history))
             for part, history in ((whole, shown.history), *zip(by_turn, single_turns, strict=False)):
                 cells.append((row, part, example))
@@ -89,8 +91,12 @@ class Coherence:
                 thread.submit(language_identifier)  # its model unpacks while torch is imported
                 from dialogentail.models.judge.judge import Judge
 
-                self._judges[name] = Judge.load(folder, self._options.device, self._options.fast)
+                self._judges[name] = Judge.load(folder, self._options.device, self._options.fast, self._REMEMBERED)
         return self._judges[name]
+
+    def _checked(self, example: Example) -> tuple[Example, Fault | None]:
+        """What the networks are to read of it, and what the exact checks find."""
+        return (example, None) if self._is_old else self.corrections.checked(example)
 
     def _verdicts(self, exchanges: Sequence[Exchange], faults: Sequence[Fault | None]) -> list["Verdict | None"]:
         places: dict[str, list[int]] = defaultdict(list)

@@ -12,8 +12,7 @@ def test_recent_passages_are_not_encoded_again_and_only_so_many_are_remembered(t
         return layer_means(self, sequences, layers)
 
     monkeypatch.setattr(Encoder, "layer_means", counted)
-    monkeypatch.setattr(vectors, "_REMEMBERED", 2)
-    embed = vectors.PassageEncoder(str(tiny_encoder), "cpu")
+    embed = vectors.remembering(vectors.PassageEncoder(str(tiny_encoder), "cpu"), most=2)
     first = embed(["i like dogs", "do you ?", "yes i do"])
     np.testing.assert_array_equal(embed(["yes i do", "do you ?"]), first[[2, 1]])
     np.testing.assert_allclose(embed(["do you ?", "i like dogs"]), first[[1, 0]], atol=1e-5)

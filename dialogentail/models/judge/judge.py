@@ -13,7 +13,7 @@ from dialogentail.models.judge.exchange import Exchange, may_be_foreign, passage
 from dialogentail.models.judge.features import GROUPS, Seen
 from dialogentail.models.judge.folder import DESCRIPTION, SMALL_JUDGE, Features, HeadsFolder, JudgeFolder
 from dialogentail.models.judge.heads import Detectors, Head, Readers, Relevance, load_weights
-from dialogentail.models.judge.vectors import Batch, Embed, PassageEncoder
+from dialogentail.models.judge.vectors import Batch, Embed, PassageEncoder, remembering
 from dialogentail.models.judge.wording import is_scripted
 from dialogentail.models.language import is_plainly_english
 from dialogentail.models.nli import Pair
@@ -154,12 +154,13 @@ class Judge:
     first: FirstJudge | None = None
 
     @classmethod
-    def load(cls, folder: HeadsFolder, device: str = "auto", fast: bool = False) -> Self:
+    def load(cls, folder: HeadsFolder, device: str, fast: bool, remembered: int | None) -> Self:
+        """It keeps the vectors of the latest `remembered` passages; with None, of all."""
         detectors, quality = load_weights(Detectors.like, folder.detectors), load_weights(Head.like, folder.quality)
         _check_features(folder, [*detectors.faults, "quality"])
         first = Ensemble(JudgeFolder.read(SMALL_JUDGE), device, fast).raw_logits if folder.builds_on_v1 else None
         embed = PassageEncoder(folder.encoder, device, fast, multilingual=bool(folder.languages))
-        return cls(folder, embed, detectors, quality, first)
+        return cls(folder, remembering(embed, remembered), detectors, quality, first)
 
     def evidence(self, exchanges: Sequence[Exchange], faults: Sequence[ExactFault | None] = ()) -> Evidence:
         """`faults`, if given, holds what the exact checks found in each exchange."""

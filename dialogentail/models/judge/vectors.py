@@ -28,7 +28,6 @@ ANCHORS = 16
 # The reply and its prompt are encoded whole. Of the turns before them, only the openings of the latest are.
 _EARLIER_TURNS, _EARLIER_CHARACTERS, _CHARACTERS_A_TURN = 10, 1200, 300
 _MAX_TOKENS = 384
-_REMEMBERED = 4096  # passages, at 3 kB each: a chat that is scored turn by turn sends its history every time
 _PADDED_PASSAGES = 2048  # of a `Reading`, whose vectors should stay in the CPU's cache
 
 
@@ -50,19 +49,26 @@ class PassageEncoder:
         last = backbone.model.config.num_hidden_layers - 1
         self._layers = [last] if multilingual else [last, last // 2]
         self._encoder = Encoder(backbone.model, device, fast)
-        self._recent: dict[str, np.ndarray] = {}
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
-        recent = self._recent  # replaced and never changed, so threads may share it
-        new = [text for text in texts if text not in recent]
-        known = recent | dict(zip(new, self._encode(new), strict=True)) if new else recent
-        self._recent = dict(list(known.items())[-_REMEMBERED:])
-        return np.array([known[text] for text in texts])
-
-    def _encode(self, texts: Sequence[str]) -> np.ndarray:
         inputs = (self._before + ids[: self._room] + self._after for ids in self._tokenizer(texts))
         means = self._encoder.layer_means([Tokens(ids, (0,) * len(ids)) for ids in inputs], self._layers)
         return unit(means.reshape(len(texts), len(self._layers), -1))
+
+
+def remembering(embed: Embed, most: int | None) -> Embed:
+    """`embed`, which is spared the latest `most` passages that it has encoded; with None, all of them."""
+    recent: dict[str, np.ndarray] = {}
+
+    def remembered(texts: Sequence[str]) -> np.ndarray:
+        nonlocal recent
+        known = recent  # replaced and never changed, so threads may share it
+        if new := [text for text in texts if text not in known]:
+            known = known | dict(zip(new, embed(new), strict=True))
+            recent = known if most is None else dict(list(known.items())[-most:])
+        return np.array([known[text] for text in texts])
+
+    return remembered
 
 
 class Layout(NamedTuple):

@@ -18,7 +18,6 @@ from dialogentail.models.judge.exchange import Exchange
 from dialogentail.models.judge.folder import HeadsFolder
 from dialogentail.models.judge.heads import Head, save_weights
 from dialogentail.models.judge.judge import Evidence, Judge
-from dialogentail.models.judge.vectors import Embed
 from dialogentail.train.judge.loop import Schedule
 from dialogentail.train.judge.optimizing import optimize, shuffled
 
@@ -31,16 +30,16 @@ _PRIOR_ROWS = 20
 class Learner(Coherence):
     """`heads` holds the tuned quality heads, by the name of their judge."""
 
+    _REMEMBERED = None  # Every fold reads the same passages, and the encoder is nearly all of the work.
+
     def __init__(self, start: HeadsFolder, schedule: Schedule, device: torch.device, seed: int) -> None:
         super().__init__("coherence", start, MetricOptions(device=str(device)))
         self.heads: dict[str, Head] = {}
-        self._start, self._first_corrections, self._schedule, self._seed = start, self.corrections, schedule, seed
-        self._vectors: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+        self._first_corrections, self._schedule, self._seed = self.corrections, schedule, seed
 
     def judge(self, name: str) -> Judge:
         judge = super().judge(name)
-        embed = _remembering(judge.embed, self._vectors[name])
-        return replace(judge, embed=embed, quality=self.heads.get(name, judge.quality))
+        return replace(judge, quality=self.heads.get(name, judge.quality))
 
     def forget(self) -> None:
         self.heads, self.corrections = {}, self._first_corrections
@@ -49,7 +48,7 @@ class Learner(Coherence):
         """For each judge: its name, the places of the examples that it reads, and what it makes of them."""
         exchanges, places = [], defaultdict(list)
         for place, example in enumerate(examples):
-            shown, fault = (example, None) if self._start.version == 2 else self.corrections.checked(example)
+            shown, fault = self._checked(example)
             exchanges.append(Exchange.of(shown.history, shown.response, shown.system_prompt))
             if not fault:  # Its verdict is settled, and says nothing of the networks.
                 places[self.judge_name(exchanges[-1])].append(place)
@@ -61,7 +60,6 @@ class Learner(Coherence):
         """`goals` are scores, from 0 to 1."""
         for name, places, evidence in list(self.evidence(examples)):
             judge, ours = self.judge(name), evidence.exchanges[::_ONE_REHEARSED_IN]
-            assert judge.quality
             # Rated rows seldom hold another conversation's reply: without some, the head would forget to score it low.
             others = Random(self._seed).choices(evidence.exchanges, k=len(ours))
             swapped = judge.evidence([replace(one, reply=other.reply) for one, other in zip(ours, others, strict=True)])
@@ -71,7 +69,7 @@ class Learner(Coherence):
             self.heads[name] = self._tuned(judge.quality, inputs, logits, wanted)
 
     def write(self, path: Path) -> None:
-        folder = self._start.copy_to(path)
+        folder = self._folder.copy_to(path)
         for name, head in self.heads.items():
             save_weights(head, (folder if name == "english" else folder.multilingual or folder).quality)
         if self.corrections is not self._first_corrections:
@@ -92,14 +90,3 @@ class Learner(Coherence):
 
         optimize(head, loss, shuffled(len(goals), schedule.epochs, schedule.batch_size), schedule.learning_rate, 0.0)
         return head
-
-
-def _remembering(embed: Embed, vectors: dict[str, np.ndarray]) -> Embed:
-    """Every fold reads the same passages, and the encoder is nearly all of the work."""
-
-    def remembered(texts: Sequence[str]) -> np.ndarray:
-        if new := [text for text in dict.fromkeys(texts) if text not in vectors]:
-            vectors.update(zip(new, embed(new), strict=True))
-        return np.stack([vectors[text] for text in texts])
-
-    return remembered
