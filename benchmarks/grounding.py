@@ -1,7 +1,8 @@
 """What grounding and consistency catch, what they flag wrongly, and how long they take.
 
-Nothing was trained or chosen on these rows: tau-bench's tasks 25 to 49, the held-out domains and trades, ragtruth and
-DECODE. The exception is glaive's replies with cents, which are too few to split. Samples are seeded.
+Nothing was trained on these rows: tau-bench's tasks 25 to 49, the held-out domains and trades, ragtruth and DECODE.
+The exception is glaive's replies with cents, which are too few to split. Flags on those tasks prompted one rule of
+grounding, as its page says. Samples are seeded.
 """
 
 import argparse
