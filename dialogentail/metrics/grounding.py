@@ -100,9 +100,8 @@ class Grounding:
                 continue
             words = set(words_of(each.claim.states))
             for passage in reply.evidence.closest(each.claim.states, 1, reply.evidence.given):
-                if passage.is_sentence and len(words.intersection(words_of(passage.text))) >= _SAME_SUBJECT * len(
-                    words
-                ):
+                shared = words.intersection(words_of(passage.text))
+                if passage.is_sentence and len(shared) >= _SAME_SUBJECT * len(words):
                     window, _ = self._checker.maker.claim_window(each.claim.states, [passage.text])
                     if self._checker.read([window])[0].contradiction >= _CONTRADICTS:
                         return Fault("contradiction", each.claim.quote, passage.quote)

@@ -85,7 +85,7 @@ def is_plainly_english(text: str) -> bool:
     Capitals inside the text are left as they are, so that an English title in a German sentence does not count.
     """
     plain = text[:1].lower() + text[1:].replace("I ", "i ").replace("’", "'")
-    words = plain.encode(errors="replace").translate(_SPACES).decode().split()
+    words = _words(plain)
     found = [word for word in words if word in _ENGLISH_WORDS]
     own = len(set(found) - _SHARED_WORDS)
     if plain.isascii() and NOT_ENGLISH.isdisjoint(words) and (own or len(set(found)) > 2):
@@ -95,9 +95,13 @@ def is_plainly_english(text: str) -> bool:
 
 def may_be_english(text: str) -> bool:
     """A few words such as "i hope so", which the identifier takes for Slovene."""
-    words = text.lower().encode(errors="replace").translate(_SPACES).decode().split()
+    words = _words(text.lower())
     is_short = text.isascii() and len(words) <= _MOST_WORDS_IN_DOUBT
     return is_short and NOT_ENGLISH.isdisjoint(words) and not _ENGLISH_WORDS.isdisjoint(words)
+
+
+def _words(text: str) -> list[str]:
+    return text.encode(errors="replace").translate(_SPACES).decode().split()
 
 
 def in_other_script(text: str) -> bool:

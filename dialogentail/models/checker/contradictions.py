@@ -54,9 +54,8 @@ def _is_news_from_a_tool(example: Example, earlier: Sentence, quote: str) -> boo
     subject: no tool makes it right to break one.
     """
     since = -1 if earlier.place is None else earlier.place
-    if not any(source.kind == "result" and source.after > since for source in example.sources) or is_past_limit(
-        example
-    ):
+    has_answered = any(source.kind == "result" and source.after > since for source in example.sources)
+    if not has_answered or is_past_limit(example):
         return False
     if earlier.source != "self" and not values_in(quote):
         return False

@@ -99,10 +99,8 @@ class WindowMaker:
     def claim_window(self, claim: str, passages: Sequence[str]) -> tuple[Window, float]:
         """A claim after those of `passages` that cover it best, and the share of it that they or like words cover."""
         earlier = [Sentence(text, "system", text) for text in passages if self._encode(text).ids]
-        earlier, ids = (
-            earlier or [Sentence(".", "system", ".")],
-            self._encode(claim).ids,
-        )  # The network needs a premise.
+        earlier = earlier or [Sentence(".", "system", ".")]  # The network needs a premise.
+        ids = self._encode(claim).ids
         context = _Context(earlier, [self._encode(sentence.text) for sentence in earlier], self._vectors)
         closeness = context.closeness(ids)
         chosen = context.choose(closeness, _EVIDENCE)

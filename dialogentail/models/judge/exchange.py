@@ -153,7 +153,7 @@ def other_languages(exchange: Exchange) -> set[str]:
     texts = exchange.reply, exchange.prompt
     if not (found := set(filter(None, map(language_of, texts)))):
         found = set(islice(filter(None, map(language_of, exchange.earlier[:6])), 1))
-    elif found != {"en"} and "en" in map(language_of, (*texts, *exchange.earlier[:2])):
+    elif found != {"en"} and _has_english(exchange):
         found = {language for text in texts if (language := language_of(text)) and not may_be_english(text)}
     return found - {"en"} or ({UNKNOWN_LANGUAGE} if any(map(in_other_script, texts)) else set())
 
@@ -162,7 +162,11 @@ def is_mostly_english(exchange: Exchange) -> bool:
     """A few odd words in an English chat, which may be taken for Welsh, are no reason to leave it unjudged."""
     texts = exchange.reply, exchange.prompt
     is_stray = all(language_of(text) == "en" or (text.isascii() and len(text.split()) < 8) for text in texts)
-    return is_stray and "en" in map(language_of, (*texts, *exchange.earlier[:2]))
+    return is_stray and _has_english(exchange)
+
+
+def _has_english(exchange: Exchange) -> bool:
+    return "en" in map(language_of, (exchange.reply, exchange.prompt, *exchange.earlier[:2]))
 
 
 def may_be_foreign(text: str) -> bool:
